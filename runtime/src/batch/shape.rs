@@ -1,0 +1,78 @@
+//! What is promised about every vector of a column, and so what code may assume.
+
+use std::sync::Arc;
+
+use super::{Layout, Strings};
+use crate::value::DataType;
+
+/// The least and greatest value, both included.
+pub type Bounds = (i128, i128);
+
+/// Generated code indexes memory and drops checks on the strength of these promises: whoever
+/// makes one must have checked it against the data.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub layout: Layout,
+    /// The one dictionary, never empty, that all vectors are coded with.
+    pub dictionary: Option<Arc<Strings>>,
+    pub nullable: bool,
+    /// Of the integers or codes that are not NULL. Present exactly for integer layouts.
+    pub bounds: Option<Bounds>,
+}
+
+impl Shape {
+    /// Nothing is known but the type.
+    pub fn of(data_type: &DataType, nullable: bool) -> Shape {
+        match data_type.bounds() {
+            Some(bounds) => Shape::integers(bounds, nullable),
+            None => {
+                Shape { layout: Layout::of(data_type), dictionary: None, nullable, bounds: None }
+            }
+        }
+    }
+
+    pub fn integers(bounds: Bounds, nullable: bool) -> Shape {
+        Shape { layout: Layout::holding(bounds), dictionary: None, nullable, bounds: Some(bounds) }
+    }
+
+    pub fn coded(dictionary: Arc<Strings>, nullable: bool) -> Shape {
+        let codes = Shape::integers((0, dictionary.len() as i128 - 1), nullable);
+        Shape { dictionary: Some(dictionary), ..codes }
+    }
+
+    pub fn or_null(self, nullable: bool) -> Shape {
+        Shape { nullable: self.nullable || nullable, ..self }
+    }
+
+    /// Whether it holds byte strings, plain or coded.
+    pub fn is_bytes(&self) -> bool {
+        self.dictionary.is_some() || self.layout == Layout::Strings
+    }
+
+    /// The bounds of integers that compare and group as the values they stand for do.
+    pub fn ordinals(&self) -> Option<Bounds> {
+        self.bounds.filter(|_| self.dictionary.as_ref().is_none_or(|entries| entries.is_ordered()))
+    }
+
+    pub fn shares_dictionary(&self, other: &Shape) -> bool {
+        self.dictionary.as_ref().map(Arc::as_ptr) == other.dictionary.as_ref().map(Arc::as_ptr)
+    }
+
+    /// The same values with no dictionary.
+    pub fn decoded(&self) -> Shape {
+        if self.is_bytes() { Shape::of(&DataType::Binary, self.nullable) } else { self.clone() }
+    }
+
+    /// A shape to which the vectors of both conform.
+    pub fn union(&self, other: &Shape) -> Shape {
+        let either = match (self.bounds, other.bounds) {
+            _ if !self.shares_dictionary(other) => self.decoded(),
+            (Some(a), Some(b)) => Shape {
+                dictionary: self.dictionary.clone(),
+                ..Shape::integers((a.0.min(b.0), a.1.max(b.1)), self.nullable)
+            },
+            _ => self.clone(),
+        };
+        either.or_null(other.nullable)
+    }
+}

@@ -1,0 +1,8 @@
+//! What running queries call: vectors, kernels and operator state. No plans, no Cranelift.
+
+pub mod abi;
+pub mod batch;
+pub mod error;
+pub mod state;
+pub mod value;
+pub mod workers;

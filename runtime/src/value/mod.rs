@@ -1,0 +1,13 @@
+//! SQL types and single values.
+
+mod data_type;
+mod fold;
+mod like;
+mod order;
+mod scalar;
+
+pub use data_type::{DataType, DayTimeUnit, Decimal, Field, YearMonthUnit};
+pub use fold::{Fold, Moments};
+pub use like::Wildcards;
+pub use order::{Comparison, Direction, float_from_ordinal, float_ordinal};
+pub use scalar::Value;

@@ -1,0 +1,73 @@
+//! The threads that a query runs on. The calling thread is always one of them.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use crate::error::{Error, Result};
+
+pub struct Workers {
+    count: usize,
+    /// All threads but the caller's.
+    helpers: Option<rayon::ThreadPool>,
+}
+
+impl Workers {
+    pub fn new(count: usize) -> Result<Workers> {
+        let pool = || {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(count - 1)
+                .thread_name(|index| format!("wholestage-{index}"))
+                .build()
+        };
+        let helpers = (count > 1).then(pool).transpose().map_err(Error::internal)?;
+        Ok(Workers { count: count.max(1), helpers })
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Hands out `tasks` in order, each to one thread, and returns the results in that order.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        tasks: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let tasks: Vec<T> = tasks.into_iter().collect();
+        let threads = self.count.min(tasks.len());
+        let mut results: Vec<Option<R>> = tasks.iter().map(|_| None).collect();
+        let queue = Mutex::new(tasks.into_iter().zip(&mut results));
+        let next = || queue.lock().ok()?.next();
+        self.on_threads(threads, &|| {
+            while let Some((task, result)) = next() {
+                *result = Some(work(task));
+            }
+        });
+        results.into_iter().flatten().collect()
+    }
+
+    /// [`Workers::map`] for work that may fail; the earliest task's error wins.
+    pub fn try_map<T: Send, R: Send>(
+        &self,
+        tasks: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.map(tasks, work).into_iter().collect()
+    }
+
+    fn on_threads(&self, threads: usize, work: &(dyn Fn() + Sync)) {
+        match &self.helpers {
+            Some(helpers) if threads > 1 => helpers.in_place_scope(|scope| {
+                (1..threads).for_each(|_| scope.spawn(|_| work()));
+                work();
+            }),
+            _ => work(),
+        }
+    }
+}
+
+/// Cuts `rows` into consecutive ranges of at most `size`.
+pub fn chunks(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = rows.end;
+    rows.step_by(size).map(move |start| start..end.min(start + size))
+}

@@ -1,0 +1,8 @@
+//! Spark SQL compiled to machine code.
+
+pub mod expr;
+pub mod physical;
+pub mod plan;
+pub mod sources;
+pub mod stats;
+pub mod types;

@@ -1,0 +1,5 @@
+//! Logical plans: what a query computes.
+
+mod node;
+
+pub use node::{Generator, JoinKind, Operator, Plan, Scan, Series, SetOperation, SharedId};

@@ -1,0 +1,58 @@
+//! What the engine asks of a table.
+
+use std::fmt::Debug;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use wholestage_runtime::batch::{Batch, Shape};
+use wholestage_runtime::state::Relation;
+use wholestage_runtime::workers::Workers;
+
+use crate::expr::{Column, Expr};
+use crate::stats::TableStatistics;
+use crate::types::{Field, Result};
+
+/// An immutable snapshot of a table: a change to its rows makes a new one.
+pub trait Table: Debug + Send + Sync {
+    /// What plans call its scan, such as `FileScan parquet`.
+    fn scan_name(&self) -> &str;
+
+    fn fields(&self) -> &[Field];
+
+    /// Computed on first use, and kept.
+    fn statistics(&self) -> Arc<TableStatistics>;
+
+    fn scan(&self, request: &ScanRequest) -> Result<Scan>;
+}
+
+pub struct ScanRequest<'a> {
+    /// Positions in [`Table::fields`] of the columns to read.
+    pub fields: &'a [usize],
+    /// The same columns, as `filters` know them.
+    pub columns: &'a [Column],
+    /// Rows that fail any of these may be left out. The engine tests the rest again.
+    pub filters: &'a [Expr],
+    pub workers: &'a Workers,
+}
+
+pub enum Scan {
+    /// The requested columns, whole and in memory.
+    Resident(Relation),
+    Stream(Box<dyn Reader>),
+}
+
+/// Rows that arrive a batch at a time, in morsels that threads read independently.
+pub trait Reader: Send + Sync {
+    /// Promises about each requested column. A batch may differ in width and in dictionary, unless
+    /// the shape names one; it may never hold a value outside the bounds, or an unexpected NULL.
+    fn shapes(&self) -> Vec<Shape>;
+
+    /// No more rows than this are read; `u64::MAX` if that is not known.
+    fn row_limit(&self) -> u64;
+
+    fn morsels(&self) -> usize;
+
+    /// Passes each batch of a morsel to `consume`, until that breaks.
+    fn read(&self, morsel: usize, consume: &mut dyn FnMut(&Batch) -> ControlFlow<()>)
+    -> Result<()>;
+}

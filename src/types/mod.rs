@@ -1,0 +1,8 @@
+//! Data types, errors and settings: what every other layer speaks in.
+
+mod settings;
+
+pub use settings::{FactoryMode, Settings};
+pub use wholestage_runtime::error;
+pub use wholestage_runtime::error::{Error, Result, Span};
+pub use wholestage_runtime::value::{DataType, Decimal, Field, Value};
