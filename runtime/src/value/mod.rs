@@ -3,6 +3,7 @@
 mod data_type;
 mod fold;
 mod like;
+pub mod nested;
 mod order;
 mod scalar;
 

@@ -1,0 +1,275 @@
+//! Arrays, maps and structs as self-contained byte strings.
+//!
+//! All three are lists of items: an array of its elements, a struct of its fields, and a map of its
+//! entries, each a struct of a key and a value. A list is its items end to end, then a table with an
+//! entry for each: twice the offset at which it ends, plus 1 if it is NULL. Entries are as narrow as
+//! the length of the whole allows, and the last one tells where the table starts.
+//!
+//! An item is a byte string as it is, a float as an `f64`, or an integer in 8 bytes (16 if it needs
+//! them). So equal values have equal bytes, -0.0 and NaN aside, and most work needs no types.
+
+use super::{DataType, Value};
+use crate::batch::{Integer, Layout, Strings, Values, Vector};
+use crate::match_integer_layout;
+
+/// One member of a list; `None` is NULL.
+pub type Item<'a> = Option<&'a [u8]>;
+
+/// The bytes in each table entry of a list that is `size` bytes long in all.
+#[inline]
+fn entry_width(size: usize) -> usize {
+    match size {
+        ..0x80 => 1,
+        0x80..0x8000 => 2,
+        0x8000..0x8000_0000 => 4,
+        _ => 8,
+    }
+}
+
+#[inline]
+fn leading<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    bytes.first_chunk().copied().unwrap_or([0; N])
+}
+
+/// The integer that an item holds.
+#[inline]
+pub fn int(item: &[u8]) -> i128 {
+    match item.len() {
+        16 => i128::from_le_bytes(leading(item)),
+        _ => i64::from_le_bytes(leading(item)).into(),
+    }
+}
+
+/// The FLOAT or DOUBLE that an item holds.
+#[inline]
+pub fn float(item: &[u8]) -> f64 {
+    f64::from_le_bytes(leading(item))
+}
+
+pub fn value(item: Item, data_type: &DataType) -> Value {
+    item.map_or(Value::Null, |item| match Layout::of(data_type) {
+        Layout::Strings => Value::Bytes(item.into()),
+        Layout::F32 | Layout::F64 => Value::Float(float(item)),
+        _ => Value::Int(int(item)),
+    })
+}
+
+/// A row for each item.
+pub fn vector(items: &[Item], data_type: &DataType) -> Vector {
+    let bytes = items.iter().map(|item| item.unwrap_or_default());
+    let values: Values = match_integer_layout!(Layout::of(data_type),
+        T => Vec::from_iter(bytes.map(|item| T::truncate(int(item)))).into(),
+        Layout::F32 => Vec::from_iter(bytes.map(|item| float(item) as f32)).into(),
+        Layout::F64 => Vec::from_iter(bytes.map(float)).into(),
+        Layout::Strings => Strings::from_iter(bytes).into(),
+    );
+    let nulls = || items.iter().map(|item| u8::from(item.is_none())).collect();
+    Vector::new(values).with_nulls(items.iter().any(Option::is_none).then(nulls))
+}
+
+/// The key and value of a map's entry.
+#[inline]
+pub fn entry(item: Item<'_>) -> (&[u8], Item<'_>) {
+    let pair = List::new(item.unwrap_or_default());
+    (pair.get(0).unwrap_or_default(), pair.get(1))
+}
+
+/// An encoded array, map or struct, open for reading.
+#[derive(Clone, Copy, Debug)]
+pub struct List<'a> {
+    items: &'a [u8],
+    table: &'a [u8],
+    width: usize,
+}
+
+impl<'a> List<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> List<'a> {
+        let width = entry_width(bytes.len());
+        let last = &bytes[bytes.len().saturating_sub(width)..];
+        let (items, table) = bytes.split_at(table_entry(last, width) >> 1);
+        List { items, table, width }
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.table.len() >> self.width.trailing_zeros()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// # Panics
+    /// If there is no such item.
+    #[inline]
+    pub fn get(self, index: usize) -> Item<'a> {
+        assert!(index < self.len());
+        let at = |index: usize| table_entry(&self.table[index * self.width..], self.width);
+        let (start, end) = (index.checked_sub(1).map_or(0, at), at(index));
+        (end & 1 == 0).then(|| &self.items[start >> 1..end >> 1])
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = Item<'a>> + ExactSizeIterator + Clone {
+        (0..self.len()).map(move |index| self.get(index))
+    }
+
+    /// The keys and values of a map.
+    #[inline]
+    pub fn entries(self) -> impl ExactSizeIterator<Item = (&'a [u8], Item<'a>)> + Clone {
+        self.iter().map(entry)
+    }
+}
+
+#[inline]
+fn table_entry(bytes: &[u8], width: usize) -> usize {
+    match width {
+        1 => u8::from_le_bytes(leading(bytes)).into(),
+        2 => u16::from_le_bytes(leading(bytes)).into(),
+        4 => u32::from_le_bytes(leading(bytes)) as usize,
+        _ => u64::from_le_bytes(leading(bytes)) as usize,
+    }
+}
+
+/// Writes a list, and any lists inside it, into one buffer.
+#[derive(Default)]
+pub struct ListWriter {
+    bytes: Vec<u8>,
+    /// The table entries of all open lists, as offsets into `bytes`.
+    ends: Vec<usize>,
+}
+
+impl ListWriter {
+    /// The encoded list of whatever `fill` pushes.
+    pub fn build(fill: impl FnOnce(&mut ListWriter)) -> Vec<u8> {
+        let mut writer = ListWriter::default();
+        fill(&mut writer);
+        writer.finish()
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: Item) {
+        self.bytes.extend_from_slice(item.unwrap_or_default());
+        self.ends.push(self.bytes.len() << 1 | usize::from(item.is_none()));
+    }
+
+    #[inline]
+    pub fn push_int(&mut self, int: i128) {
+        match i64::try_from(int) {
+            Ok(word) => self.push(Some(&word.to_le_bytes())),
+            Err(_) => self.push(Some(&int.to_le_bytes())),
+        }
+    }
+
+    #[inline]
+    pub fn push_float(&mut self, float: f64) {
+        self.push(Some(&float.to_le_bytes()));
+    }
+
+    pub fn push_value(&mut self, value: &Value) {
+        match value {
+            Value::Null => self.push(None),
+            Value::Int(int) => self.push_int(*int),
+            Value::Float(float) => self.push_float(*float),
+            Value::Bytes(bytes) => self.push(Some(bytes)),
+        }
+    }
+
+    #[inline]
+    pub fn push_row(&mut self, vector: &Vector, row: usize) {
+        match &vector.values {
+            _ if vector.is_null(row) => self.push(None),
+            _ if vector.is_bytes() => self.push(Some(vector.bytes(row))),
+            Values::F32(floats) => self.push_float(floats[row].into()),
+            Values::F64(floats) => self.push_float(floats[row]),
+            ints => self.push_int(ints.int(row)),
+        }
+    }
+
+    /// Pushes one item: the list of whatever `fill` pushes.
+    #[inline]
+    pub fn push_list<R>(&mut self, fill: impl FnOnce(&mut ListWriter) -> R) -> R {
+        let (start, first) = (self.bytes.len(), self.ends.len());
+        let result = fill(self);
+        self.write_table(start, first);
+        self.push(Some(&[]));
+        result
+    }
+
+    /// Pushes an entry of a map.
+    pub fn push_entry(&mut self, key: &[u8], value: Item) {
+        self.push_list(|pair| pair.extend([Some(key), value]));
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.write_table(0, 0);
+        self.bytes
+    }
+
+    /// Starts afresh in the same buffer, and returns the list of whatever `fill` pushes.
+    #[inline]
+    pub fn rebuild(&mut self, fill: impl FnOnce(&mut ListWriter)) -> &[u8] {
+        self.bytes.clear();
+        self.ends.clear();
+        fill(self);
+        self.write_table(0, 0);
+        &self.bytes
+    }
+
+    /// Closes the list whose bytes begin at `start` and whose entries at `first`.
+    fn write_table(&mut self, start: usize, first: usize) {
+        let (size, len) = (self.bytes.len() - start, self.ends.len() - first);
+        let fits = |&width: &usize| entry_width(size + len * width) == width;
+        let width = [1, 2, 4].into_iter().find(fits).unwrap_or(8);
+        for end in self.ends.drain(first..) {
+            let next = self.bytes.len() + width;
+            self.bytes.extend_from_slice(&((end - 2 * start) as u64).to_le_bytes());
+            self.bytes.truncate(next);
+        }
+    }
+}
+
+impl<'a> Extend<Item<'a>> for ListWriter {
+    fn extend<I: IntoIterator<Item = Item<'a>>>(&mut self, items: I) {
+        items.into_iter().for_each(|item| self.push(item));
+    }
+}
+
+/// The encoded list of `items`.
+pub fn list<'a>(items: impl IntoIterator<Item = Item<'a>>) -> Vec<u8> {
+    ListWriter::build(|list| list.extend(items))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn items() -> impl Strategy<Value = Vec<Option<Vec<u8>>>> {
+        let size = prop_oneof![8 => 0..20_usize, 1 => 16_000..17_000_usize];
+        let item = (size, any::<u8>()).prop_map(|(size, byte)| vec![byte; size]);
+        prop::collection::vec(prop::option::of(item), 0..20)
+    }
+
+    proptest! {
+        #[test]
+        fn lists_read_back_and_nest_unchanged(items in items()) {
+            let items = || items.iter().map(Option::as_deref);
+            let inner = list(items());
+            prop_assert!(List::new(&inner).iter().eq(items()));
+            let outer = ListWriter::build(|outer| {
+                outer.push(Some(b"before"));
+                outer.push_list(|inner| inner.extend(items()));
+            });
+            prop_assert_eq!(List::new(&outer).get(1), Some(&inner[..]));
+        }
+
+        #[test]
+        fn integers_read_back(wide: i128, shift in 0..128) {
+            let bytes = ListWriter::build(|list| list.push_int(wide >> shift));
+            prop_assert_eq!(List::new(&bytes).get(0).map(int), Some(wide >> shift));
+        }
+    }
+}
