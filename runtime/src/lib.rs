@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod batch;
 pub mod error;
+pub mod memory;
 pub mod state;
 pub mod value;
 pub mod workers;

@@ -12,6 +12,9 @@ pub struct Workers {
 }
 
 impl Workers {
+    /// Only the calling thread.
+    pub const ALONE: Workers = Workers { count: 1, helpers: None };
+
     pub fn new(count: usize) -> Result<Workers> {
         let pool = || {
             rayon::ThreadPoolBuilder::new()
@@ -25,6 +28,12 @@ impl Workers {
 
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// These workers, or for a job too small to share, only the calling thread.
+    pub fn if_worthwhile(&self, worthwhile: bool) -> &Workers {
+        static ALONE: Workers = Workers::ALONE;
+        if worthwhile { self } else { &ALONE }
     }
 
     /// Hands out `tasks` in order, each to one thread, and returns the results in that order.

@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::batch::{Batch, Shape, Vector};
+use crate::batch::{Batch, Layout, Rows, Shape, Values, Vector};
+use crate::error::{Error, Result};
+use crate::workers::{Workers, chunks};
 
 /// Rows for which one least and greatest value is kept.
 pub const ZONE_ROWS: usize = 8192;
+
+/// Rows that one thread gathers at a time.
+const GATHER_ROWS: usize = 1 << 16;
 
 /// Each column is one contiguous vector, so that a row number reaches any value.
 #[derive(Clone, Debug, Default)]
@@ -34,9 +39,58 @@ impl Stored {
     pub fn new(vector: Vector, shape: Shape) -> Stored {
         Stored { vector, shape, sorted: false, unique: false, zones: None }
     }
+
+    /// How a pipeline carries the column. Plain strings go by row number, as codes into the column
+    /// itself, so that only those that are needed in the end are ever read.
+    pub fn carried(&self) -> Shape {
+        match &self.vector.values {
+            Values::Strings(strings) if !strings.is_empty() => {
+                Shape { layout: Layout::I32, ..Shape::coded(strings.clone(), self.shape.nullable) }
+            }
+            _ => self.shape.clone(),
+        }
+    }
+
+    /// Some rows, in the [`Stored::carried`] shape.
+    pub fn gather(&self, rows: &[u32]) -> Vector {
+        self.vector.take(&Rows::Selected(rows))
+    }
+
+    /// The same column, with the promises that its values really keep.
+    pub fn tightened(self) -> Stored {
+        let nullable = self.vector.nulls.as_ref().is_some_and(|nulls| nulls.contains(&1));
+        let bounds = self.vector.bounds().or(self.shape.bounds);
+        let nulls = self.vector.nulls.clone().filter(|_| nullable);
+        let shape = Shape { nullable, bounds, ..self.shape };
+        Stored { vector: self.vector.with_nulls(nulls), shape, ..self }
+    }
 }
 
 impl Relation {
+    /// All rows of `batches`, whose columns meet the promises of `shapes`.
+    pub fn concat(shapes: &[Shape], batches: &[Batch], workers: &Workers) -> Result<Relation> {
+        let len: usize = batches.iter().map(|batch| batch.len).sum();
+        if len > i32::MAX as usize {
+            return Err(Error::not_implemented("Holding over 2,147,483,647 rows in one operator"));
+        }
+        let column = |(at, shape): (usize, &Shape)| {
+            let parts = batches.iter().map(|batch| &batch.columns[at]);
+            Stored::new(Vector::concat_on(workers, shape, parts), shape.clone())
+        };
+        Ok(Relation { columns: shapes.iter().enumerate().map(column).collect(), len })
+    }
+
+    /// The given rows, in that order.
+    pub fn take(&self, rows: &[u32], workers: &Workers) -> Relation {
+        let column = |stored: &Stored| {
+            let shape = stored.carried();
+            let parts =
+                workers.map(chunks(0..rows.len(), GATHER_ROWS), |at| stored.gather(&rows[at]));
+            Stored::new(Vector::concat_on(workers, &shape, &parts), shape)
+        };
+        Relation { columns: self.columns.iter().map(column).collect(), len: rows.len() }
+    }
+
     pub fn batch(&self) -> Batch {
         Batch::new(self.columns.iter().map(|column| column.vector.clone()).collect(), self.len)
     }
