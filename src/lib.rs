@@ -1,6 +1,8 @@
 //! Spark SQL compiled to machine code.
 
+pub mod eval;
 pub mod expr;
+pub mod functions;
 pub mod physical;
 pub mod plan;
 pub mod sources;

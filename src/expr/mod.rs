@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod column;
+mod display;
 mod function;
 mod node;
 mod window;
@@ -9,6 +10,7 @@ mod window;
 pub use aggregate::{AggregateCall, AggregateFunction, Slot};
 pub use column::{Column, ColumnId, ColumnSet};
 pub use function::{Function, Operation};
+pub(crate) use node::with_stack;
 pub use node::{Expr, ExprKind, Lookup, Named, SortKey};
 pub use wholestage_runtime::value::{Comparison, Direction, Fold};
 pub use window::{Frame, FrameBound, WindowCall, WindowFunction};

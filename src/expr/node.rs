@@ -95,6 +95,18 @@ impl Expr {
         Expr::literal(Value::Int(value.into()), DataType::Boolean)
     }
 
+    pub fn int(value: i32) -> Expr {
+        Expr::literal(Value::Int(value.into()), DataType::Int)
+    }
+
+    pub fn double(value: f64) -> Expr {
+        Expr::literal(Value::Float(value), DataType::Double)
+    }
+
+    pub fn string(value: &str) -> Expr {
+        Expr::literal(Value::Bytes(value.as_bytes().into()), DataType::String)
+    }
+
     pub fn long(value: i64) -> Expr {
         Expr::literal(Value::Int(value.into()), DataType::Long)
     }
@@ -195,6 +207,30 @@ impl Expr {
         self.0.deterministic
     }
 
+    /// Whether it may be NULL, given which columns may.
+    pub fn nullable(&self, column: &impl Fn(ColumnId) -> bool) -> bool {
+        let nullable = |arg: &Expr| with_stack(|| arg.nullable(column));
+        let mut args = self.args().iter();
+        match self.kind() {
+            ExprKind::Column(read) => column(read.id),
+            ExprKind::Literal(value) => value.is_null(),
+            ExprKind::IsNull | ExprKind::NotDistinct => false,
+            ExprKind::Coalesce => args.all(nullable),
+            ExprKind::Case => self.args().chunks(2).filter_map(<[_]>::last).any(nullable),
+            ExprKind::Lookup(lookup) => lookup.table.nulls.is_some() || args.any(nullable),
+            ExprKind::Call(function) => {
+                function.kernel.may_return_null()
+                    || function.kernel.is_strict() && args.any(nullable)
+            }
+            _ => args.any(nullable),
+        }
+    }
+
+    /// Whether it has one value for all rows.
+    pub fn is_foldable(&self) -> bool {
+        self.is_deterministic() && self.nodes().all(|node| node.as_column().is_none())
+    }
+
     pub fn as_column(&self) -> Option<&Column> {
         if let ExprKind::Column(column) = self.kind() { Some(column) } else { None }
     }
@@ -231,7 +267,7 @@ impl Expr {
 
     /// Applies `rewrite` to each argument. `None` means unchanged, here and there.
     pub fn map_args(&self, rewrite: impl FnMut(&Expr) -> Option<Expr>) -> Option<Expr> {
-        let new: Vec<Option<Expr>> = self.args().iter().map(rewrite).collect();
+        let new: Vec<Option<Expr>> = with_stack(|| self.args().iter().map(rewrite).collect());
         let changed = new.iter().any(Option::is_some);
         let args = new.into_iter().zip(self.args()).map(|(new, old)| new.unwrap_or(old.clone()));
         changed.then(|| self.with_args(args))
@@ -246,6 +282,11 @@ impl Expr {
     pub fn substitute(&self, definition: impl Fn(ColumnId) -> Option<Expr>) -> Expr {
         self.replace(&mut |node| definition(node.as_column()?.id)).unwrap_or_else(|| self.clone())
     }
+}
+
+/// Runs one level of a recursion over an expression, on a new piece of stack if need be.
+pub(crate) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 2 << 20, level)
 }
 
 impl std::ops::Not for Expr {

@@ -4,4 +4,4 @@ mod cell;
 mod kernel;
 
 pub use cell::{CallContext, Cell, Status};
-pub use kernel::{Entry, Kernel, Operand};
+pub use kernel::{Arena, Argument, Body, Entry, Kernel, Operand, Output, mask};

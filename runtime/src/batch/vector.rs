@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_buffer::ScalarBuffer;
 
 use super::{Bounds, Integer, Layout, Native, Rows, Shape, Strings, Values, values};
-use crate::value::{DataType, Value};
+use crate::value::{DataType, Value, ValueRef};
 use crate::{match_integer_layout, match_integers};
 
 #[derive(Clone, Debug)]
@@ -77,14 +77,19 @@ impl Vector {
         }
     }
 
-    pub fn value(&self, row: usize) -> Value {
+    #[inline]
+    pub fn get(&self, row: usize) -> ValueRef<'_> {
         match &self.values {
-            _ if self.is_null(row) => Value::Null,
-            _ if self.is_bytes() => Value::Bytes(self.bytes(row).into()),
-            Values::F32(floats) => Value::Float(floats[row].into()),
-            Values::F64(floats) => Value::Float(floats[row]),
-            ints => Value::Int(ints.int(row)),
+            _ if self.is_null(row) => ValueRef::Null,
+            _ if self.is_bytes() => ValueRef::Bytes(self.bytes(row)),
+            Values::F32(floats) => ValueRef::Float(floats[row].into()),
+            Values::F64(floats) => ValueRef::Float(floats[row]),
+            ints => ValueRef::Int(ints.int(row)),
         }
+    }
+
+    pub fn value(&self, row: usize) -> Value {
+        self.get(row).to_value()
     }
 
     /// No string is copied: selected ones become codes into the vector they came from.

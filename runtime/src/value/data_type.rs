@@ -30,6 +30,8 @@ pub enum DataType {
     YearMonth(YearMonthUnit, YearMonthUnit),
     /// Microseconds; the units are the first and last that print.
     DayTime(DayTimeUnit, DayTimeUnit),
+    /// Months, days and microseconds apart, in 16 bytes. It has no order.
+    Interval,
     Array(Arc<DataType>),
     Map(Arc<DataType>, Arc<DataType>),
     Struct(Arc<[Field]>),
@@ -129,6 +131,7 @@ impl fmt::Display for DataType {
             Self::TimestampNtz => f.write_str("timestamp_ntz"),
             Self::YearMonth(first, last) => f.write_str(&interval(first, last)),
             Self::DayTime(first, last) => f.write_str(&interval(first, last)),
+            Self::Interval => f.write_str("interval"),
             Self::Array(element) => write!(f, "array<{element}>"),
             Self::Map(key, value) => write!(f, "map<{key},{value}>"),
             Self::Struct(fields) => {

@@ -11,4 +11,4 @@ pub use data_type::{DataType, DayTimeUnit, Decimal, Field, YearMonthUnit};
 pub use fold::{Fold, Moments};
 pub use like::Wildcards;
 pub use order::{Comparison, Direction, float_from_ordinal, float_ordinal};
-pub use scalar::Value;
+pub use scalar::{Value, ValueRef};

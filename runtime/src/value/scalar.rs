@@ -15,7 +15,64 @@ pub enum Value {
     Bytes(Arc<[u8]>),
 }
 
+/// A [`Value`] that borrows its bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum ValueRef<'a> {
+    #[default]
+    Null,
+    Int(i128),
+    Float(f64),
+    Bytes(&'a [u8]),
+}
+
+/// Whoever reads one knows its type, so the accessors give zero or nothing for any other.
+impl<'a> ValueRef<'a> {
+    #[inline]
+    pub fn is_null(self) -> bool {
+        matches!(self, ValueRef::Null)
+    }
+
+    #[inline]
+    pub fn int(self) -> i128 {
+        if let ValueRef::Int(value) = self { value } else { 0 }
+    }
+
+    #[inline]
+    pub fn float(self) -> f64 {
+        if let ValueRef::Float(value) = self { value } else { 0.0 }
+    }
+
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        if let ValueRef::Bytes(value) = self { value } else { &[] }
+    }
+
+    #[inline]
+    pub fn str(self) -> &'a str {
+        str::from_utf8(self.bytes()).unwrap_or_default()
+    }
+
+    pub fn to_value(self) -> Value {
+        match self {
+            ValueRef::Null => Value::Null,
+            ValueRef::Int(value) => Value::Int(value),
+            ValueRef::Float(value) => Value::Float(value),
+            ValueRef::Bytes(value) => Value::Bytes(value.into()),
+        }
+    }
+}
+
 impl Value {
+    #[inline]
+    pub fn as_ref(&self) -> ValueRef<'_> {
+        match self {
+            Value::Null => ValueRef::Null,
+            Value::Int(value) => ValueRef::Int(*value),
+            Value::Float(value) => ValueRef::Float(*value),
+            Value::Bytes(value) => ValueRef::Bytes(value),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }

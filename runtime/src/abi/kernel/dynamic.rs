@@ -1,0 +1,96 @@
+//! Kernels whose number or types of arguments are known only once they are bound.
+
+use super::output::{bytes_cell, float_cell, int_cell};
+use super::{Arena, Argument, Callable, Kernel, OnError, Operand, mask};
+use crate::abi::Cell;
+use crate::batch::{Integer, Layout, Rows, Strings, Values, Vector};
+use crate::error::Result;
+use crate::match_integer_layout;
+use crate::value::{DataType, ValueRef};
+
+type DynamicBody = dyn for<'a> Fn(&[ValueRef<'a>], &'a Arena) -> Result<ValueRef<'a>> + Send + Sync;
+
+struct Dynamic {
+    inputs: Vec<Layout>,
+    output: Layout,
+    body: Box<DynamicBody>,
+}
+
+impl Kernel {
+    /// A body over borrowed values, which puts the bytes that it makes in the arena. It is taken
+    /// to be strict, to fail and to return NULL until the kernel is told otherwise.
+    pub fn dynamic<'t>(
+        inputs: impl IntoIterator<Item = &'t DataType>,
+        output: &DataType,
+        body: impl for<'a> Fn(&[ValueRef<'a>], &'a Arena) -> Result<ValueRef<'a>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Kernel {
+        let inputs = inputs.into_iter().map(Layout::of).collect();
+        Kernel::of(Dynamic { inputs, output: Layout::of(output), body: Box::new(body) }, true, true)
+    }
+
+    /// Shows NULL arguments to a dynamic body too.
+    pub fn accepting_nulls(self) -> Kernel {
+        Kernel { strict: false, ..self }
+    }
+}
+
+impl Callable for Dynamic {
+    fn on_rows(&self, arguments: &[Operand], rows: &Rows, on_error: OnError) -> Result<Vector> {
+        let arena = Arena::new();
+        let mut row_values = Vec::with_capacity(arguments.len());
+        let mut results = Vec::with_capacity(rows.len());
+        for index in 0..rows.len() {
+            let row = match rows {
+                Rows::Range(range) => range.start + index,
+                Rows::Selected(rows) => rows[index] as usize,
+            };
+            row_values.clear();
+            row_values.extend(arguments.iter().map(|argument| argument.get(row)));
+            let result = (self.body)(&row_values, &arena);
+            results.push(result.or_else(|error| on_error.handle(error).map(|()| ValueRef::Null))?);
+        }
+        Ok(vector(&results, self.output))
+    }
+
+    unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
+        // SAFETY: the caller passes a cell of the right type for each argument.
+        let value = |at: usize| unsafe { read(&*arguments.add(at), self.inputs[at]) };
+        let values = arena.alloc_slice_fill_with(self.inputs.len(), value);
+        Ok(match (self.body)(values, arena)? {
+            ValueRef::Null => None,
+            ValueRef::Int(int) => Some(int_cell(int)),
+            ValueRef::Float(float) => Some(float_cell(float)),
+            ValueRef::Bytes(bytes) => Some(bytes_cell(bytes)),
+        })
+    }
+}
+
+/// # Safety
+/// The cell is NULL or holds a value of `layout`, whose bytes live for `'a`.
+unsafe fn read<'a>(cell: &Cell, layout: Layout) -> ValueRef<'a> {
+    // SAFETY: each arm reads the cell as what `layout` says that it holds.
+    unsafe {
+        match layout {
+            _ if cell.null != 0 => ValueRef::Null,
+            Layout::Strings => ValueRef::Bytes(<&[u8]>::from_cell(cell)),
+            Layout::F32 | Layout::F64 => ValueRef::Float(f64::from_cell(cell)),
+            Layout::I128 => ValueRef::Int(i128::from_cell(cell)),
+            _ => ValueRef::Int(i64::from_cell(cell).into()),
+        }
+    }
+}
+
+fn vector(results: &[ValueRef], layout: Layout) -> Vector {
+    let each = results.iter();
+    let values: Values = match_integer_layout!(layout,
+        T => Vec::from_iter(each.map(|value| T::truncate(value.int()))).into(),
+        Layout::F32 => Vec::from_iter(each.map(|value| value.float() as f32)).into(),
+        Layout::F64 => Vec::from_iter(each.map(|value| value.float())).into(),
+        Layout::Strings => Strings::from_iter(each.map(|value| value.bytes())).into(),
+    );
+    let nulls: Vec<u8> = results.iter().map(|value| value.is_null().into()).collect();
+    Vector::new(values).with_nulls(mask::any(&nulls).then(|| nulls.into()))
+}

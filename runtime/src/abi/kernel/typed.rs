@@ -1,0 +1,116 @@
+//! Derives the batch loop and the row entry from a body's Rust signature.
+
+use std::marker::PhantomData;
+
+use super::argument::Reader;
+use super::output::Plain;
+use super::{Arena, Argument, Callable, Kernel, OnError, Operand, Output, mask};
+use crate::abi::Cell;
+use crate::batch::{Rows, Vector};
+use crate::error::Result;
+
+/// So few rows that widened arguments, repeated constants and results stay in the nearest cache.
+const CHUNK: usize = 256;
+
+/// A function or closure of up to six [`Argument`]s that returns an [`Output`].
+pub trait Body<Signature> {
+    fn into_kernel(self) -> Kernel;
+}
+
+/// Calls a body on arguments that borrow for `'a`. A bound of `Fn` alone cannot say that the result
+/// borrows from arguments whose types are projections.
+pub trait Apply<'a, Signature> {
+    type Arguments;
+    type Result;
+    fn apply(&self, arguments: Self::Arguments) -> Self::Result;
+}
+
+struct Typed<F, Signature>(F, PhantomData<Signature>);
+
+/// Given some rows, fills in a result and a NULL flag for each.
+type Fill<'f, T> = &'f mut dyn FnMut(&Rows, &mut [T], &mut [u8]) -> Result<()>;
+
+/// Collects the results for `rows` chunk by chunk. It is compiled once for each type of result.
+#[inline(never)]
+fn collect<'a, P: Plain>(rows: &Rows, fill: Fill<P::Held<'a>>) -> Result<Vector> {
+    let len = rows.len();
+    let (mut builder, mut chunk, mut nulls) = (P::builder(len), Vec::new(), vec![0; len]);
+    for start in (0..len).step_by(CHUNK) {
+        let end = len.min(start + CHUNK);
+        let part = match rows {
+            Rows::Range(all) => Rows::Range(all.start + start..all.start + end),
+            Rows::Selected(all) => Rows::Selected(&all[start..end]),
+        };
+        chunk.resize_with(end - start, Default::default);
+        fill(&part, &mut chunk, &mut nulls[start..end])?;
+        P::append(&mut builder, &chunk);
+    }
+    Ok(Vector::new(P::finish(builder)).with_nulls(mask::any(&nulls).then(|| nulls.into())))
+}
+
+macro_rules! arity {
+    ($($A:ident $a:ident $position:literal),*) => {
+        impl<'a, F, $($A: Argument,)* R: Output> Apply<'a, fn($($A),*) -> R> for F
+        where
+            F: Fn($($A::Item<'a>),*) -> R::Item<'a>,
+        {
+            type Arguments = ($($A::Item<'a>,)*);
+            type Result = R::Item<'a>;
+
+            #[inline(always)]
+            fn apply(&self, ($($a,)*): Self::Arguments) -> Self::Result {
+                self($($a),*)
+            }
+        }
+
+        impl<F, $($A: Argument,)* R: Output> Body<fn($($A),*) -> R> for F
+        where
+            F: Fn($($A),*) -> R,
+            Typed<F, fn($($A),*) -> R>: Callable,
+        {
+            fn into_kernel(self) -> Kernel {
+                Kernel::of(Typed(self, PhantomData), R::MAY_BE_NULL, R::MAY_FAIL)
+            }
+        }
+
+        impl<F, $($A: Argument,)* R: Output> Callable for Typed<F, fn($($A),*) -> R>
+        where
+            F: Send + Sync + 'static,
+            F: for<'a> Apply<'a, fn($($A),*) -> R, Arguments = ($($A::Item<'a>,)*), Result = R::Item<'a>>,
+        {
+            fn on_rows(&self, _arguments: &[Operand], rows: &Rows, on_error: OnError) -> Result<Vector> {
+                $(let mut $a = Reader::<$A>::new(&_arguments[$position]);)*
+                collect::<R::Plain>(rows, &mut |_rows, results, nulls| {
+                    $(let $a = &$a.read(_rows)[..results.len()];)*
+                    for (row, result) in results.iter_mut().enumerate() {
+                        match R::outcome(self.0.apply(($($a[row],)*))) {
+                            Ok(Some(value)) => *result = value,
+                            Ok(None) => nulls[row] = 1,
+                            Err(error) => {
+                                on_error.handle(error)?;
+                                nulls[row] = 1;
+                            }
+                        }
+                    }
+                    Ok(())
+                })
+            }
+
+            #[inline]
+            unsafe fn on_cells(&self, _arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
+                // SAFETY: the caller passes a cell of the right type for each argument.
+                $(let $a = unsafe { $A::from_cell(&*_arguments.add($position)) };)*
+                let result = R::outcome(self.0.apply(($($a,)*)))?;
+                Ok(result.map(|value| R::Plain::into_cell(value, arena)))
+            }
+        }
+    };
+}
+
+arity!();
+arity!(A a 0);
+arity!(A a 0, B b 1);
+arity!(A a 0, B b 1, C c 2);
+arity!(A a 0, B b 1, C c 2, D d 3);
+arity!(A a 0, B b 1, C c 2, D d 3, E e 4);
+arity!(A a 0, B b 1, C c 2, D d 3, E e 4, G g 5);

@@ -1,0 +1,37 @@
+//! The built-in functions: each is a line in a family's table, and one body or one rewrite.
+
+mod aggregate;
+mod call;
+mod cast;
+mod coercion;
+mod registry;
+mod signature;
+
+use std::sync::LazyLock;
+
+pub use aggregate::{Modifiers, aggregate, is_aggregate};
+use call::Call;
+pub use cast::{CastMode, cast, interval_literal, typed_literal};
+pub use coercion::common_type;
+use registry::{Builtin, Family, Registry, builtin};
+pub use signature::Parameter;
+
+use crate::expr::Expr;
+use crate::types::{Result, Settings};
+
+/// Overloads of one name are tried in this order.
+const FAMILIES: &[Family] = &[];
+
+static SCALARS: LazyLock<Registry<fn(Call) -> Result<Expr>>> =
+    LazyLock::new(|| Registry::new(FAMILIES));
+
+/// Binds a call of a scalar function or operator, casting the arguments as it needs them.
+pub fn call(name: &str, args: Vec<Expr>, settings: &Settings) -> Result<Expr> {
+    let (bind, call) = SCALARS.resolve(name, &args, settings)?;
+    bind(call)
+}
+
+/// The parameters of a scalar function, for a call that names its arguments.
+pub fn parameters(name: &str) -> Option<&'static [Parameter]> {
+    Some(&SCALARS.overloads(name).first()?.signature.parameters)
+}
