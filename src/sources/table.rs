@@ -4,13 +4,18 @@ use std::fmt::Debug;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use wholestage_runtime::batch::{Batch, Shape};
+use wholestage_runtime::batch::{Batch, Shape, Vector};
 use wholestage_runtime::state::Relation;
 use wholestage_runtime::workers::Workers;
 
 use crate::expr::{Column, Expr};
 use crate::stats::TableStatistics;
 use crate::types::{Field, Result};
+
+/// Rows that a reader decodes at a time, so that they are still in cache when they are used.
+pub(super) const BATCH_ROWS: usize = 8192;
+/// Rows in a morsel, where a source is free to choose.
+pub(super) const MORSEL_ROWS: usize = 8 * BATCH_ROWS;
 
 /// An immutable snapshot of a table: a change to its rows makes a new one.
 pub trait Table: Debug + Send + Sync {
@@ -35,6 +40,12 @@ pub struct ScanRequest<'a> {
     pub workers: &'a Workers,
 }
 
+impl<'a> ScanRequest<'a> {
+    pub fn unfiltered(fields: &'a [usize], columns: &'a [Column], workers: &'a Workers) -> Self {
+        ScanRequest { fields, columns, filters: &[], workers }
+    }
+}
+
 pub enum Scan {
     /// The requested columns, whole and in memory.
     Resident(Relation),
@@ -53,6 +64,18 @@ pub trait Reader: Send + Sync {
     fn morsels(&self) -> usize;
 
     /// Passes each batch of a morsel to `consume`, until that breaks.
-    fn read(&self, morsel: usize, consume: &mut dyn FnMut(&Batch) -> ControlFlow<()>)
-    -> Result<()>;
+    fn read(&self, morsel: usize, consume: Consume) -> Result<()>;
+}
+
+pub type Consume<'a> = &'a mut dyn FnMut(&Batch) -> ControlFlow<()>;
+
+/// The rows of `batches` in one, in the layouts of their types.
+pub(super) fn concat_batches(fields: &[Field], batches: &[Batch]) -> Batch {
+    let column = |(at, field): (usize, &Field)| {
+        let parts = batches.iter().map(|batch| &batch.columns[at]);
+        let nullable = parts.clone().any(|part| part.nulls.is_some());
+        Vector::concat(&Shape::of(&field.data_type, nullable), parts)
+    };
+    let rows = batches.iter().map(|batch| batch.len).sum();
+    Batch::new(fields.iter().enumerate().map(column).collect(), rows)
 }

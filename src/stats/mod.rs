@@ -1,6 +1,11 @@
 //! What is known or estimated about tables, for the optimizer.
 
-use wholestage_runtime::batch::Batch;
+mod sample;
+mod sketch;
+
+pub use sample::{SAMPLE_ROWS, copy_rows, min_max, sample_rows};
+pub use sketch::{Sketch, hashes};
+use wholestage_runtime::batch::{Batch, Bounds};
 
 use crate::types::Value;
 
@@ -24,4 +29,16 @@ pub struct ColumnStatistics {
     pub never_null: bool,
     pub unique: bool,
     pub sorted: bool,
+}
+
+impl TableStatistics {
+    /// Nothing is known but the size.
+    pub fn unknown(rows: f64, columns: usize) -> TableStatistics {
+        TableStatistics { rows, columns: vec![ColumnStatistics::default(); columns], sample: None }
+    }
+}
+
+/// The least bounds that include both.
+pub fn span(a: Bounds, b: Bounds) -> Bounds {
+    (a.0.min(b.0), a.1.max(b.1))
 }

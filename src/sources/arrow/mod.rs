@@ -1,0 +1,11 @@
+//! Arrow at the edges: its types and arrays to ours and back, and a host's batches as a table.
+
+mod export;
+mod import;
+mod table;
+mod types;
+
+pub use export::{export_array, export_batch};
+pub use import::{import_array, import_batch};
+pub use table::ArrowTable;
+pub use types::{export_schema, export_type, import_fields, import_type};
