@@ -3,8 +3,10 @@
 pub mod eval;
 pub mod expr;
 pub mod functions;
+pub mod optimizer;
 pub mod physical;
 pub mod plan;
 pub mod sources;
 pub mod stats;
+pub mod tree;
 pub mod types;

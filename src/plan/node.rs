@@ -4,10 +4,12 @@
 //! inputs of `Shared` nodes with one id, being one plan, repeat. No expression holds a plan: a
 //! subquery is the right side of a join, in which the left side's columns may appear.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::expr::{AggregateCall, Column, Expr, Named, SortKey, WindowCall};
+use super::Estimate;
+use crate::expr::{AggregateCall, Column, ColumnSet, Expr, Named, SortKey, WindowCall};
 use crate::sources::Table;
+use crate::tree::{Tree, with_stack};
 
 /// An immutable handle that knows its output.
 #[derive(Clone, Debug)]
@@ -18,6 +20,15 @@ struct Node {
     operator: Operator,
     inputs: Vec<Plan>,
     output: Vec<Column>,
+    derived: Derived,
+}
+
+/// Properties that are worked out when first asked for.
+#[derive(Debug, Default)]
+pub(super) struct Derived {
+    pub free: OnceLock<ColumnSet>,
+    pub never_null: OnceLock<ColumnSet>,
+    pub estimate: OnceLock<Estimate>,
 }
 
 #[derive(Clone, Debug)]
@@ -194,7 +205,7 @@ impl Plan {
             | Operator::Limit { .. }
             | Operator::Hint(_) => input().collect(),
         };
-        Plan(Arc::new(Node { operator, inputs, output }))
+        Plan(Arc::new(Node { operator, inputs, output, derived: Derived::default() }))
     }
 
     pub fn operator(&self) -> &Operator {
@@ -207,5 +218,62 @@ impl Plan {
 
     pub fn output(&self) -> &[Column] {
         &self.0.output
+    }
+
+    /// The only input, or the first.
+    pub fn input(&self) -> &Plan {
+        &self.0.inputs[0]
+    }
+
+    pub fn with_inputs(&self, inputs: impl IntoIterator<Item = Plan>) -> Plan {
+        Plan::new(self.operator().clone(), inputs)
+    }
+
+    pub fn with_operator(&self, operator: Operator) -> Plan {
+        Plan::new(operator, self.inputs().to_vec())
+    }
+
+    pub fn as_filter(&self) -> Option<&Expr> {
+        if let Operator::Filter(condition) = self.operator() { Some(condition) } else { None }
+    }
+
+    pub fn as_project(&self) -> Option<&[Named]> {
+        if let Operator::Project(list) = self.operator() { Some(list) } else { None }
+    }
+
+    pub fn as_aggregate(&self) -> Option<(&[Named], &[AggregateCall])> {
+        let Operator::Aggregate { keys, calls } = self.operator() else { return None };
+        Some((keys, calls))
+    }
+
+    pub fn as_shared(&self) -> Option<SharedId> {
+        if let Operator::Shared { id, .. } = self.operator() { Some(*id) } else { None }
+    }
+
+    /// One of the node's derived properties, computed by `derive` if it is not yet known.
+    pub(super) fn derived<T>(
+        &self,
+        property: fn(&Derived) -> &OnceLock<T>,
+        derive: fn(&Plan) -> T,
+    ) -> &T {
+        property(&self.0.derived).get_or_init(|| with_stack(|| derive(self)))
+    }
+}
+
+impl Tree for Plan {
+    fn children(&self) -> &[Plan] {
+        self.inputs()
+    }
+
+    fn with_children(&self, children: Vec<Plan>) -> Plan {
+        self.with_inputs(children)
+    }
+
+    fn label(&self) -> String {
+        self.operator().to_string()
+    }
+
+    fn sharing_key(&self) -> Option<u64> {
+        self.as_shared().map(|id| id.0)
     }
 }
