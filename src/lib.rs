@@ -6,6 +6,7 @@ pub mod functions;
 pub mod optimizer;
 pub mod physical;
 pub mod plan;
+pub mod planner;
 pub mod sources;
 pub mod stats;
 pub mod tree;

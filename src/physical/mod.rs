@@ -1,9 +1,17 @@
 //! Physical plans: how a query runs, as users see it.
 
 mod aggregate;
+pub mod explain;
+mod fallback;
+mod fragments;
+mod join;
 mod node;
+mod properties;
+mod verify;
 
 pub use aggregate::{AggregateExec, AggregateExpression, AggregateKind, AggregateMode};
-pub use node::{
-    BatchOperator, BuildSide, Exec, JoinExec, JoinKey, JoinMethod, Partitioning, PhysicalPlan,
-};
+pub use fallback::FallbackReason;
+pub use fragments::{Fragment, FragmentKind};
+pub use join::{BuildSide, JoinExec, JoinKey, JoinMethod};
+pub use node::{BatchOperator, Exec, PhysicalPlan};
+pub use properties::{Distribution, Partitioning, Requirement};

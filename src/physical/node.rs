@@ -5,20 +5,23 @@ use std::sync::Arc;
 
 use wholestage_runtime::batch::Batch;
 
-use super::AggregateExec;
+use super::{AggregateExec, FallbackReason, JoinExec, Partitioning, explain};
 use crate::expr::{Column, Expr, Named, SortKey, WindowCall};
-use crate::plan::{Generator, JoinKind, Plan, Scan, Series, SharedId};
+use crate::plan::{Generator, Plan, Scan, Series, SharedId};
+use crate::tree::Tree;
 use crate::types::Result;
 
 #[derive(Clone, Debug)]
 pub struct PhysicalPlan(Arc<Node>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Node {
-    exec: Exec,
+    exec: Arc<Exec>,
     inputs: Vec<PhysicalPlan>,
-    output: Vec<Column>,
-    stage: Option<u32>,
+    output: Arc<[Column]>,
+    logical: Option<Plan>,
+    /// `None` before stages are formed, and for an exchange, which neither engine runs.
+    stage: Option<Result<u32, FallbackReason>>,
 }
 
 /// An operator means what its logical namesake does.
@@ -89,51 +92,6 @@ pub enum Exec {
     PlanLater(Plan),
 }
 
-#[derive(Clone, Debug)]
-pub struct JoinExec {
-    pub method: JoinMethod,
-    /// Never `Any`.
-    pub kind: JoinKind,
-    pub keys: Vec<JoinKey>,
-    /// What a pair must meet beyond the keys.
-    pub condition: Expr,
-}
-
-/// Either side may be built, for any kind of join, except that `Single` builds on the right.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JoinMethod {
-    BroadcastHash(BuildSide),
-    ShuffledHash(BuildSide),
-    /// Both inputs ascend by the keys.
-    SortMerge,
-    NestedLoop(BuildSide),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BuildSide {
-    Left,
-    Right,
-}
-
-/// Two expressions of one type that must be equal.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct JoinKey {
-    pub left: Expr,
-    pub right: Expr,
-    /// Whether NULL matches NULL.
-    pub null_safe: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Partitioning {
-    Unknown,
-    Single,
-    Hash(Vec<Expr>, usize),
-    Range(Vec<SortKey>, usize),
-    RoundRobin(usize),
-    Broadcast,
-}
-
 /// Turns each batch into another, on any thread and in any order.
 pub trait BatchOperator: Debug + Send + Sync {
     fn name(&self) -> &str;
@@ -146,7 +104,7 @@ impl PhysicalPlan {
     pub fn new(exec: Exec, inputs: impl IntoIterator<Item = PhysicalPlan>) -> PhysicalPlan {
         let inputs: Vec<PhysicalPlan> = inputs.into_iter().collect();
         let input = || inputs[0].output().iter().cloned();
-        let output = match &exec {
+        let output: Vec<Column> = match &exec {
             Exec::Scan { scan: Scan { columns, .. }, .. }
             | Exec::LocalTable { columns, .. }
             | Exec::Expand { columns, .. }
@@ -172,7 +130,46 @@ impl PhysicalPlan {
             | Exec::Limit { .. }
             | Exec::Exchange(_) => input().collect(),
         };
-        PhysicalPlan(Arc::new(Node { exec, inputs, output, stage: None }))
+        let (exec, output) = (Arc::new(exec), Arc::from(output));
+        PhysicalPlan(Arc::new(Node { exec, inputs, output, logical: None, stage: None }))
+    }
+
+    /// A placeholder for the best way to run `plan`.
+    pub fn later(plan: &Plan) -> PhysicalPlan {
+        PhysicalPlan::new(Exec::PlanLater(plan.clone()), [])
+    }
+
+    /// Another operator with this one as its only input.
+    pub fn then(self, exec: Exec) -> PhysicalPlan {
+        PhysicalPlan::new(exec, [self])
+    }
+
+    /// Another operator in this one's place, over the same inputs.
+    pub fn with_exec(&self, exec: Exec) -> PhysicalPlan {
+        PhysicalPlan::new(exec, self.inputs().to_vec()).implementing(self.logical())
+    }
+
+    /// The same operator over other inputs, which output the same columns.
+    pub fn with_inputs(&self, inputs: Vec<PhysicalPlan>) -> PhysicalPlan {
+        let Node { exec, output, logical, stage, .. } = &*self.0;
+        let (exec, output, logical) = (exec.clone(), output.clone(), logical.clone());
+        PhysicalPlan(Arc::new(Node { exec, inputs, output, logical, stage: stage.clone() }))
+    }
+
+    /// Notes the logical operator whose rows this one outputs.
+    pub(crate) fn implementing(mut self, logical: Option<&Plan>) -> PhysicalPlan {
+        Arc::make_mut(&mut self.0).logical = logical.cloned();
+        self
+    }
+
+    pub(crate) fn in_stage(mut self, stage: Result<u32, FallbackReason>) -> PhysicalPlan {
+        Arc::make_mut(&mut self.0).stage = Some(stage);
+        self
+    }
+
+    /// Tells this node from every other that is alive.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     pub fn exec(&self) -> &Exec {
@@ -189,6 +186,44 @@ impl PhysicalPlan {
 
     /// The number of the stage that it is compiled in; `None` if it is interpreted.
     pub fn stage(&self) -> Option<u32> {
-        self.0.stage
+        self.0.stage.as_ref()?.as_ref().ok().copied()
+    }
+
+    /// Why it is interpreted, if it is.
+    pub fn fallback_reason(&self) -> Option<&FallbackReason> {
+        self.0.stage.as_ref()?.as_ref().err()
+    }
+
+    /// Whether stages have been formed.
+    pub(crate) fn is_prepared(&self) -> bool {
+        self.0.stage.is_some()
+    }
+
+    pub(crate) fn logical(&self) -> Option<&Plan> {
+        self.0.logical.as_ref()
+    }
+
+    /// The estimate of the logical operator that it implements, or else of its input.
+    pub fn estimated_rows(&self) -> f64 {
+        let of_inputs = || self.inputs().iter().map(PhysicalPlan::estimated_rows).sum();
+        self.logical().map_or_else(of_inputs, Plan::estimated_rows)
+    }
+}
+
+impl Tree for PhysicalPlan {
+    fn children(&self) -> &[PhysicalPlan] {
+        self.inputs()
+    }
+
+    fn with_children(&self, children: Vec<PhysicalPlan>) -> PhysicalPlan {
+        self.with_inputs(children)
+    }
+
+    fn label(&self) -> String {
+        explain::line(self, false)
+    }
+
+    fn sharing_key(&self) -> Option<u64> {
+        if let Exec::Shared { id, .. } = self.exec() { Some(id.0) } else { None }
     }
 }

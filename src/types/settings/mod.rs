@@ -76,6 +76,8 @@ settings! {
     max_candidates: usize = "wholestage.planner.maxCandidates" or "4";
     /// The largest estimated build side of a broadcast hash join; -1 forbids it. Unset: any size.
     broadcast_threshold: Option<Bytes> = "spark.sql.autoBroadcastJoinThreshold";
+    /// Whether a join that cannot broadcast sorts and merges, or else builds a hash table.
+    prefer_sort_merge: bool = "spark.sql.join.preferSortMergeJoin" or "false";
     /// The number of partitions that an exchange declares.
     shuffle_partitions: usize = "spark.sql.shuffle.partitions" or "200";
     /// Whether aggregates with buffers of a fixed size use a hash table, or else sort.

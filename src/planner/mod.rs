@@ -1,0 +1,52 @@
+//! From an optimized logical plan to the physical plan that runs.
+
+mod cost;
+mod preparations;
+mod search;
+mod strategies;
+
+use std::sync::Arc;
+
+use wholestage_runtime::error;
+
+pub use self::cost::estimated_bytes;
+use self::search::Search;
+pub use self::search::{Choice, Verdict};
+pub use self::strategies::Strategy;
+use crate::physical::PhysicalPlan;
+use crate::plan::Plan;
+use crate::tree::Tree;
+use crate::types::{FactoryMode, Result, Settings};
+
+pub fn plan(
+    logical: &Plan,
+    settings: &Settings,
+    users: &[Arc<dyn Strategy>],
+) -> Result<PhysicalPlan> {
+    let best = Search::new(settings, users).plan(logical)?.swap_remove(0);
+    let prepared = preparations::prepare(best, settings)?;
+    if settings.factory_mode == FactoryMode::CodegenOnly {
+        prepared.nodes().try_for_each(forbid_fallback)?;
+    }
+    Ok(prepared)
+}
+
+/// Plans again, to tell of each operator that had several candidates, the lowest first.
+pub fn choices(
+    logical: &Plan,
+    settings: &Settings,
+    users: &[Arc<dyn Strategy>],
+) -> Result<Vec<Choice>> {
+    let mut search = Search::new(settings, users);
+    search.choices = Some(Vec::new());
+    search.plan(logical)?;
+    Ok(search.choices.unwrap_or_default())
+}
+
+fn forbid_fallback(node: &PhysicalPlan) -> Result<()> {
+    let Some(reason) = node.fallback_reason().filter(|reason| reason.is_avoidable()) else {
+        return Ok(());
+    };
+    let name = node.exec().name();
+    Err(error!(CANNOT_COMPILE, "{name} cannot be compiled, as CODEGEN_ONLY demands: {reason}."))
+}
