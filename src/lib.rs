@@ -3,6 +3,7 @@
 pub mod eval;
 pub mod expr;
 pub mod functions;
+pub mod interpreter;
 pub mod optimizer;
 pub mod physical;
 pub mod plan;

@@ -4,6 +4,7 @@ mod aggregate;
 mod call;
 mod cast;
 mod coercion;
+mod nested;
 mod registry;
 mod signature;
 
@@ -13,6 +14,10 @@ pub use aggregate::{Modifiers, aggregate, is_aggregate};
 use call::Call;
 pub use cast::{CastMode, cast, interval_literal, typed_literal};
 pub use coercion::common_type;
+pub use nested::{
+    Argument, extract, field, generator, higher_order, is_generator, is_higher_order, is_orderable,
+    make_struct, normalize_floats, ordering_key,
+};
 use registry::{Builtin, Family, Registry, builtin};
 pub use signature::Parameter;
 
@@ -20,7 +25,7 @@ use crate::expr::Expr;
 use crate::types::{Result, Settings};
 
 /// Overloads of one name are tried in this order.
-const FAMILIES: &[Family] = &[];
+const FAMILIES: &[Family] = &[nested::ARRAY, nested::MAP, nested::STRUCT];
 
 static SCALARS: LazyLock<Registry<fn(Call) -> Result<Expr>>> =
     LazyLock::new(|| Registry::new(FAMILIES));
@@ -31,7 +36,9 @@ pub fn call(name: &str, args: Vec<Expr>, settings: &Settings) -> Result<Expr> {
     bind(call)
 }
 
-/// The parameters of a scalar function, for a call that names its arguments.
+/// The parameters of a scalar function or a generator, for a call that names its arguments.
 pub fn parameters(name: &str) -> Option<&'static [Parameter]> {
-    Some(&SCALARS.overloads(name).first()?.signature.parameters)
+    let scalar = SCALARS.overloads(name).first().map(|overload| &overload.signature);
+    let generator = || nested::GENERATORS.overloads(name).first().map(|found| &found.signature);
+    Some(&scalar.or_else(generator)?.parameters)
 }

@@ -2,7 +2,7 @@
 
 mod settings;
 
-pub use settings::{Bytes, FactoryMode, Names, Setting, Settings};
+pub use settings::{Bytes, FactoryMode, MapKeyPolicy, Names, Setting, Settings};
 pub use wholestage_runtime::error;
 pub use wholestage_runtime::error::{Error, Result, Span};
 pub use wholestage_runtime::value::{DataType, Decimal, Field, Value};

@@ -8,12 +8,19 @@
 //! An item is a byte string as it is, a float as an `f64`, or an integer in 8 bytes (16 if it needs
 //! them). So equal values have equal bytes, -0.0 and NaN aside, and most work needs no types.
 
-use super::{DataType, Value};
+use std::cell::Cell;
+
+use bumpalo::Bump;
+
+use super::{DataType, Value, ValueRef};
 use crate::batch::{Integer, Layout, Strings, Values, Vector};
 use crate::match_integer_layout;
 
 /// One member of a list; `None` is NULL.
 pub type Item<'a> = Option<&'a [u8]>;
+
+/// Each thread keeps a buffer up to this size, so that a new list takes one allocation.
+const MAX_SPARE_BYTES: usize = 1 << 16;
 
 /// The bytes in each table entry of a list that is `size` bytes long in all.
 #[inline]
@@ -46,12 +53,34 @@ pub fn float(item: &[u8]) -> f64 {
     f64::from_le_bytes(leading(item))
 }
 
-pub fn value(item: Item, data_type: &DataType) -> Value {
-    item.map_or(Value::Null, |item| match Layout::of(data_type) {
-        Layout::Strings => Value::Bytes(item.into()),
-        Layout::F32 | Layout::F64 => Value::Float(float(item)),
-        _ => Value::Int(int(item)),
+#[inline]
+pub fn read(item: Item<'_>, layout: Layout) -> ValueRef<'_> {
+    item.map_or(ValueRef::Null, |item| match layout {
+        Layout::Strings => ValueRef::Bytes(item),
+        Layout::F32 | Layout::F64 => ValueRef::Float(float(item)),
+        _ => ValueRef::Int(int(item)),
     })
+}
+
+pub fn value(item: Item, data_type: &DataType) -> Value {
+    read(item, Layout::of(data_type)).to_value()
+}
+
+/// The item for a value; that of a number lies in `arena`.
+#[inline]
+pub fn item<'a>(value: ValueRef<'a>, arena: &'a Bump) -> Item<'a> {
+    match value {
+        ValueRef::Null => None,
+        ValueRef::Int(int) => Some(&arena.alloc(int.to_le_bytes())[..int_width(int)]),
+        ValueRef::Float(float) => Some(arena.alloc(float.to_le_bytes())),
+        ValueRef::Bytes(bytes) => Some(bytes),
+    }
+}
+
+/// The bytes in an integer's item.
+#[inline]
+pub fn int_width(int: i128) -> usize {
+    if i64::try_from(int).is_ok() { 8 } else { 16 }
 }
 
 /// A row for each item.
@@ -65,6 +94,15 @@ pub fn vector(items: &[Item], data_type: &DataType) -> Vector {
     );
     let nulls = || items.iter().map(|item| u8::from(item.is_none())).collect();
     Vector::new(values).with_nulls(items.iter().any(Option::is_none).then(nulls))
+}
+
+/// A vector for each field of `structs`. The fields of a NULL struct are NULL.
+pub fn fields<'t>(structs: &[Item], types: impl IntoIterator<Item = &'t DataType>) -> Vec<Vector> {
+    let structs: Vec<Option<List>> = structs.iter().map(|item| item.map(List::new)).collect();
+    let field = |(index, data_type)| {
+        vector(&Vec::from_iter(structs.iter().map(|&record| record?.get(index))), data_type)
+    };
+    types.into_iter().enumerate().map(field).collect()
 }
 
 /// The key and value of a map's entry.
@@ -111,6 +149,11 @@ impl<'a> List<'a> {
     }
 
     #[inline]
+    pub fn try_get(self, index: usize) -> Option<Item<'a>> {
+        (index < self.len()).then(|| self.get(index))
+    }
+
+    #[inline]
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Item<'a>> + ExactSizeIterator + Clone {
         (0..self.len()).map(move |index| self.get(index))
     }
@@ -142,10 +185,16 @@ pub struct ListWriter {
 
 impl ListWriter {
     /// The encoded list of whatever `fill` pushes.
+    #[inline]
     pub fn build(fill: impl FnOnce(&mut ListWriter)) -> Vec<u8> {
-        let mut writer = ListWriter::default();
-        fill(&mut writer);
-        writer.finish()
+        thread_local!(static SPARE: Cell<ListWriter> = Cell::default());
+        let mut writer = SPARE.take();
+        if writer.rebuild(fill).len() > MAX_SPARE_BYTES {
+            return writer.bytes;
+        }
+        let list = writer.bytes.clone();
+        SPARE.set(writer);
+        list
     }
 
     #[inline]
@@ -156,10 +205,7 @@ impl ListWriter {
 
     #[inline]
     pub fn push_int(&mut self, int: i128) {
-        match i64::try_from(int) {
-            Ok(word) => self.push(Some(&word.to_le_bytes())),
-            Err(_) => self.push(Some(&int.to_le_bytes())),
-        }
+        self.push(Some(&int.to_le_bytes()[..int_width(int)]));
     }
 
     #[inline]
@@ -167,24 +213,23 @@ impl ListWriter {
         self.push(Some(&float.to_le_bytes()));
     }
 
-    pub fn push_value(&mut self, value: &Value) {
+    #[inline]
+    pub fn push_ref(&mut self, value: ValueRef) {
         match value {
-            Value::Null => self.push(None),
-            Value::Int(int) => self.push_int(*int),
-            Value::Float(float) => self.push_float(*float),
-            Value::Bytes(bytes) => self.push(Some(bytes)),
+            ValueRef::Null => self.push(None),
+            ValueRef::Int(int) => self.push_int(int),
+            ValueRef::Float(float) => self.push_float(float),
+            ValueRef::Bytes(bytes) => self.push(Some(bytes)),
         }
+    }
+
+    pub fn push_value(&mut self, value: &Value) {
+        self.push_ref(value.as_ref());
     }
 
     #[inline]
     pub fn push_row(&mut self, vector: &Vector, row: usize) {
-        match &vector.values {
-            _ if vector.is_null(row) => self.push(None),
-            _ if vector.is_bytes() => self.push(Some(vector.bytes(row))),
-            Values::F32(floats) => self.push_float(floats[row].into()),
-            Values::F64(floats) => self.push_float(floats[row]),
-            ints => self.push_int(ints.int(row)),
-        }
+        self.push_ref(vector.get(row));
     }
 
     /// Pushes one item: the list of whatever `fill` pushes.

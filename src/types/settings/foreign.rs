@@ -16,7 +16,6 @@ const FIXED: &[(&str, &str)] = &[
     ("groupByAliases", "true"),
     ("groupByOrdinal", "true"),
     ("legacy.timeParserPolicy", "CORRECTED"),
-    ("mapKeyDedupPolicy", "EXCEPTION"),
     ("orderByOrdinal", "true"),
     ("parquet.binaryAsString", "false"),
     ("parquet.mergeSchema", "false"),

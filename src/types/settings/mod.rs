@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use wholestage_runtime::error;
 
 use self::text::FromText;
-pub use self::text::{Bytes, FactoryMode, Names};
+pub use self::text::{Bytes, FactoryMode, MapKeyPolicy, Names};
 use super::Result;
 
 /// A setting that this engine honours.
@@ -54,6 +54,8 @@ settings! {
     ansi: bool = "spark.sql.ansi.enabled" or "true";
     /// The zone in which a TIMESTAMP is read and shown: a region, or an offset such as `+08:00`.
     time_zone: TimeZone = "spark.sql.session.timeZone" or "UTC";
+    /// Whether a key that comes twice in a new map is an error (EXCEPTION) or not (LAST_WIN).
+    map_key_policy: MapKeyPolicy = "spark.sql.mapKeyDedupPolicy" or "EXCEPTION";
     /// The most rounds of a recursive query; -1 for any number.
     recursion_level_limit: i64 = "spark.sql.cteRecursionLevelLimit" or "100";
 

@@ -16,6 +16,12 @@ pub enum FactoryMode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bytes(pub i64);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MapKeyPolicy {
+    Exception,
+    LastWin,
+}
+
 /// A comma-separated list.
 pub type Names = Vec<String>;
 
@@ -111,6 +117,16 @@ impl FromText for FactoryMode {
             "CODEGEN_ONLY" => Ok(FactoryMode::CodegenOnly),
             "NO_CODEGEN" => Ok(FactoryMode::NoCodegen),
             _ => Err(Invalid::option("FALLBACK, CODEGEN_ONLY or NO_CODEGEN")),
+        }
+    }
+}
+
+impl FromText for MapKeyPolicy {
+    fn from_text(text: &str) -> Result<MapKeyPolicy, Invalid> {
+        match text.to_ascii_uppercase().as_str() {
+            "EXCEPTION" => Ok(MapKeyPolicy::Exception),
+            "LAST_WIN" => Ok(MapKeyPolicy::LastWin),
+            _ => Err(Invalid::option("EXCEPTION or LAST_WIN")),
         }
     }
 }

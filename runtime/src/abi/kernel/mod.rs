@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod argument;
+mod batched;
 mod dynamic;
 pub mod mask;
 mod operand;

@@ -14,6 +14,7 @@ use radix::Digit;
 pub use select::leaders;
 
 use super::Stored;
+use crate::memory::Block;
 use crate::value::Direction;
 use crate::workers::{Workers, chunks};
 
@@ -38,7 +39,7 @@ pub fn order(
     } else {
         all(len, workers)
     };
-    let (mut spare, mut rows) = (vec![0; words.len()], vec![0; wanted]);
+    let (mut spare, mut rows) = (Block::scratch(words.len()), vec![0; wanted]);
     let whole = Run { words: &mut words, spare: &mut spare, rows: &mut rows };
     Sorter { keys, workers }.sort(whole);
     rows
@@ -52,8 +53,8 @@ fn known_sorted(keys: &[(&Stored, Direction)]) -> bool {
     deciding.iter().all(ascends)
 }
 
-fn all(len: usize, workers: &Workers) -> Vec<u64> {
-    let mut words = vec![0; len];
+fn all(len: usize, workers: &Workers) -> Block<u64> {
+    let mut words = Block::scratch(len);
     workers.map(words.chunks_mut(TASK_ROWS).zip(chunks(0..len, TASK_ROWS)), |(words, rows)| {
         words.iter_mut().zip(rows).for_each(|(word, row)| *word = row as u64);
     });

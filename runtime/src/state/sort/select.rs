@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::TASK_ROWS;
 use super::keys::{Cursor, Keys, Step};
+use crate::memory::Block;
 use crate::state::Stored;
 use crate::value::Direction;
 use crate::workers::{Workers, chunks};
@@ -26,7 +27,7 @@ fn pack(keys: &Keys, step: &Step, rows: Range<usize>, words: &mut Vec<u64>) {
 }
 
 /// Words for ascending rows, among which are the first `limit`.
-pub fn first(keys: &Keys, len: usize, limit: usize, workers: &Workers) -> Vec<u64> {
+pub fn first(keys: &Keys, len: usize, limit: usize, workers: &Workers) -> Block<u64> {
     let step = keys.step(Cursor::default());
     // Rows that tie with the last one wanted may yet beat it, unless the word holds all the keys.
     let ties = if keys.is_last(&step) { 0 } else { keys.row(u64::MAX) as u64 };
@@ -44,7 +45,10 @@ pub fn first(keys: &Keys, len: usize, limit: usize, workers: &Workers) -> Vec<u6
         }
         kept
     });
-    kept.concat()
+    let kept = kept.concat();
+    let mut words = Block::scratch(kept.len());
+    words.copy_from_slice(&kept);
+    words
 }
 
 /// Ascending rows, among which are all whose dense rank within their partition is at most `limit`.

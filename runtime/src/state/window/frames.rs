@@ -7,14 +7,14 @@ use crate::batch::{Rows, Values, Vector};
 use crate::value::{Direction, float_ordinal};
 
 /// One end of a frame.
-pub enum Edge<'a> {
+pub enum Edge {
     Unbounded,
     /// So many rows after the current one; negative for before.
     Rows(i64),
     Peers,
     /// Where `key`, by which the rows are sorted, reaches the current row's `target`.
     Reaching {
-        key: &'a Vector,
+        key: Vector,
         target: Vector,
         direction: Direction,
     },
@@ -57,7 +57,7 @@ impl Frames {
     }
 }
 
-impl Edge<'_> {
+impl Edge {
     /// For each row, the first row of its frame, or at the `end` the row after the last.
     fn positions(&self, partitions: Partitions, end: bool) -> Vec<u32> {
         let side = |rows: &Range<usize>| if end { rows.end as u32 } else { rows.start as u32 };

@@ -32,12 +32,13 @@ impl Bound {
         }
     }
 
-    fn edge<'a>(self, rows: &[Row], key: &'a Vector) -> Edge<'a> {
+    fn edge(self, rows: &[Row]) -> Edge {
         match self {
             Bound::Unbounded => Edge::Unbounded,
             Bound::Rows(offset) => Edge::Rows(offset),
             Bound::Peers => Edge::Peers,
             Bound::Range(offset) => {
+                let key = column(rows, |row| Some(row.key));
                 let target = column(rows, |row| Some(row.key + offset));
                 Edge::Reaching { key, target, direction: Direction::ASCENDING }
             }
@@ -69,8 +70,7 @@ fn run(
     function: impl Fn(Partitions, &[Row], &Vector) -> Vector,
 ) -> Vec<Option<i128>> {
     let keys = [column(rows, |row| Some(row.partition)), column(rows, |row| Some(row.key))];
-    let workers = Workers::new(1).expect("no thread is needed");
-    let boundaries = Boundaries::find(&keys[..1], &keys[1..], rows.len(), &workers);
+    let boundaries = Boundaries::find(&keys[..1], &keys[1..], rows.len(), &Workers::ALONE);
     let values = column(rows, |row| row.value);
     let results = boundaries.tasks().map(|(range, partitions)| {
         function(partitions, &rows[range.clone()], &values.take(&Rows::Range(range)))
@@ -89,8 +89,7 @@ proptest! {
     fn frames_agree_with_their_definition(rows in sorted_rows(), start in bound(), end in bound()) {
         let in_frames = |function: &dyn Fn(&Frames, &Vector) -> Vector| {
             run(&rows, |partitions, rows, values| {
-                let key = column(rows, |row| Some(row.key));
-                let frames = Frames::new(partitions, &start.edge(rows, &key), &end.edge(rows, &key));
+                let frames = Frames::new(partitions, &start.edge(rows), &end.edge(rows));
                 frames.spread(function(&frames, values))
             })
         };

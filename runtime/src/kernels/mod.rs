@@ -1,0 +1,3 @@
+//! The bodies of scalar functions, by family, in safe Rust.
+
+pub mod nested;

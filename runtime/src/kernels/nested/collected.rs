@@ -1,0 +1,151 @@
+//! The ends of aggregates that keep all their rows in the bytes of a `Fold::Append`.
+
+use itertools::{Either, Itertools};
+
+use super::ElementType;
+use super::set::ItemSet;
+use crate::batch::Layout;
+use crate::error;
+use crate::error::Result;
+use crate::value::nested::{self, Item, List};
+use crate::value::{DataType, float_from_ordinal, float_ordinal};
+
+/// A byte string as it is appended: after its length, so that it can be told from the next.
+pub fn framed(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_le_bytes(), bytes].concat()
+}
+
+/// The values of one type that were appended, as items. Byte strings were [`framed`].
+pub fn items(mut bytes: &[u8], layout: Layout) -> impl Iterator<Item = &[u8]> {
+    match layout {
+        Layout::Strings => Either::Left(std::iter::from_fn(move || {
+            let (len, rest) = bytes.split_first_chunk()?;
+            bytes = rest;
+            bytes.split_off(..u32::from_le_bytes(*len) as usize)
+        })),
+        _ => Either::Right(
+            bytes.chunks_exact(if layout == Layout::I128 { 16 } else { 8 }).map(narrowed),
+        ),
+    }
+}
+
+fn narrowed(number: &[u8]) -> &[u8] {
+    &number[..nested::int_width(nested::int(number))]
+}
+
+/// The values of framed pairs of an ordering key and a value, in the order of the keys.
+pub fn by_key(pairs: &[u8]) -> impl DoubleEndedIterator<Item = Item<'_>> {
+    let pairs = items(pairs, Layout::Strings).map(|pair| nested::entry(Some(pair)));
+    pairs.sorted_by_key(|&(key, _)| key).map(|(_, value)| value)
+}
+
+/// The commonest item; of several, the least or the greatest.
+pub fn mode<'a>(
+    element: &'a ElementType,
+    items: impl Iterator<Item = &'a [u8]>,
+    greatest: bool,
+) -> Option<Vec<u8>> {
+    let (mut set, mut counts) = (ItemSet::new(element, []), Vec::new());
+    for item in items {
+        let position = set.insert(Some(item));
+        counts.resize(set.members().len(), 0_usize);
+        counts[position] += 1;
+    }
+    let commonest = set.members().iter().zip(counts).max_set_by_key(|&(_, count)| count);
+    let (least, most) = commonest
+        .iter()
+        .map(|(item, _)| **item)
+        .minmax_by(|&a, &b| element.compare(a, b))
+        .into_option()?;
+    if greatest { most } else { least }.map(<[u8]>::to_vec)
+}
+
+/// Doubles, each perhaps counted several times, from which those at given ranks are picked.
+pub enum Sample {
+    /// The floats' ordinals, in no order.
+    Plain(Vec<i64>),
+    /// Ascending, each with how many there are up to and including it.
+    Weighted(Vec<(i64, u64)>),
+}
+
+impl Sample {
+    pub fn plain(doubles: &[u8]) -> Sample {
+        let ordinal = |bytes: &[u8; 8]| float_ordinal(f64::from_le_bytes(*bytes));
+        Sample::Plain(doubles.as_chunks().0.iter().map(ordinal).collect())
+    }
+
+    /// From framed structs of a double and its frequency.
+    pub fn weighted(pairs: &[u8]) -> Result<Sample> {
+        let pairs = items(pairs, Layout::Strings).map(List::new);
+        let pairs =
+            pairs.filter_map(|pair| Some((nested::float(pair.get(0)?), nested::int(pair.get(1)?))));
+        let mut total = 0_u64;
+        let counted = |(ordinal, frequency): (i64, i128)| {
+            total = total.saturating_add(u64::try_from(frequency).map_err(|_| {
+                error!(
+                    NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION,
+                    "A frequency cannot be {frequency}."
+                )
+            })?);
+            Ok((ordinal, total))
+        };
+        let pairs = pairs.map(|(float, frequency)| (float_ordinal(float), frequency));
+        pairs.sorted_unstable().map(counted).try_collect().map(Sample::Weighted)
+    }
+
+    fn len(&self) -> u64 {
+        match self {
+            Sample::Plain(ordinals) => ordinals.len() as u64,
+            Sample::Weighted(totals) => totals.last().map_or(0, |&(_, total)| total),
+        }
+    }
+
+    /// The value at `rank`, counting from 0, and the next one, if there is any.
+    fn around(&mut self, rank: u64) -> (f64, Option<f64>) {
+        let (at, next) = match self {
+            Sample::Plain(ordinals) => {
+                let (_, at, above) = ordinals.select_nth_unstable(rank as usize);
+                (*at, above.iter().copied().min())
+            }
+            Sample::Weighted(totals) => {
+                let at = |rank| totals.partition_point(|&(_, total)| total <= rank);
+                (totals[at(rank)].0, totals.get(at(rank + 1)).map(|&(ordinal, _)| ordinal))
+            }
+        };
+        (float_from_ordinal(at), next.map(float_from_ordinal))
+    }
+
+    /// Interpolates between the two nearest values.
+    pub fn continuous(&mut self, fraction: f64) -> Option<f64> {
+        let last = self.len().checked_sub(1)?;
+        let position = last as f64 * fraction;
+        Some(match self.around((position as u64).min(last)) {
+            (lower, Some(upper)) if position.fract() != 0.0 && lower != upper => {
+                (position.ceil() - position) * lower + (position - position.floor()) * upper
+            }
+            (exact, _) => exact,
+        })
+    }
+
+    /// The first value that has at least `fraction` of all at or before it.
+    pub fn discrete(&mut self, fraction: f64) -> Option<f64> {
+        let rank = discrete_rank(self.len(), fraction)?;
+        Some(self.around(rank).0)
+    }
+}
+
+fn discrete_rank(len: u64, fraction: f64) -> Option<u64> {
+    let last = len.checked_sub(1)?;
+    Some(((len as f64 * fraction).ceil() as u64).saturating_sub(1).min(last))
+}
+
+/// As [`Sample::discrete`] for each of `fractions`, but of any type, which the results keep.
+pub fn quantiles(appended: &[u8], data_type: &DataType, fractions: &[f64]) -> Option<Vec<u8>> {
+    let (element, mut items) =
+        (ElementType::new(data_type), items(appended, Layout::of(data_type)).collect_vec());
+    let pick = |&fraction: &f64| {
+        let rank = discrete_rank(items.len() as u64, fraction)? as usize;
+        Some(Some(*items.select_nth_unstable_by(rank, |a, b| element.compare(Some(a), Some(b))).1))
+    };
+    fractions.iter().map(pick).collect::<Option<Vec<Item>>>().map(nested::list)
+}

@@ -1,0 +1,34 @@
+//! Turns the elements of arrays into rows.
+
+use wholestage_runtime::batch::{Batch, Vector};
+use wholestage_runtime::value::nested::{self, Item, List};
+
+use crate::eval::evaluate;
+use crate::expr::Column;
+use crate::plan::Generator;
+use crate::types::{DataType, Result};
+
+/// The input row of each output row, and the generated columns.
+pub fn apply(
+    generator: &Generator,
+    columns: &[Column],
+    batch: &Batch,
+) -> Result<(Vec<u32>, Vec<Vector>)> {
+    let arrays = evaluate(&generator.rows, columns, batch)?;
+    let (mut rows, mut elements) = (Vec::new(), Vec::<Item>::new());
+    for row in 0..batch.len {
+        let array = List::new(if arrays.is_null(row) { &[] } else { arrays.bytes(row) });
+        elements.extend(array.iter());
+        if generator.outer && array.is_empty() {
+            elements.push(None);
+        }
+        rows.resize(elements.len(), row as u32);
+    }
+    let generated = match (generator.rows.data_type(), &generator.columns[..]) {
+        (DataType::Array(element), [only]) if **element == only.data_type => {
+            vec![nested::vector(&elements, element)]
+        }
+        (_, fields) => nested::fields(&elements, fields.iter().map(|field| &field.data_type)),
+    };
+    Ok((rows, generated))
+}

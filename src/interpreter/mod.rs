@@ -1,0 +1,4 @@
+//! The engine that runs a batch at a time.
+
+pub mod generate;
+pub mod window;
