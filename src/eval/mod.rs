@@ -5,8 +5,9 @@ mod compare;
 
 use wholestage_runtime::abi::{Operand, mask};
 use wholestage_runtime::batch::{Batch, Rows, Vector};
+use wholestage_runtime::kernels::cast;
 
-use crate::expr::{Column, Expr, ExprKind, Function, Lookup, with_stack};
+use crate::expr::{Column, Expr, ExprKind, Function, Lookup, Operation, with_stack};
 use crate::types::{Error, Result, Value};
 
 /// The value of `expr` in each row. `columns` name those of the batch, by position.
@@ -90,8 +91,14 @@ impl Input<'_> {
 }
 
 fn apply(expr: &Expr, mut args: Vec<Operand>, len: usize) -> Result<Vector> {
-    if let Some(Function { kernel, .. }) = expr.as_function() {
-        return kernel.evaluate(&args, len);
+    if let Some(Function { kernel, operation, .. }) = expr.as_function() {
+        let widens = |from: &Expr| cast::is_widening(from.data_type(), expr.data_type());
+        return match (operation, args.as_slice()) {
+            (Operation::Cast, [Operand::Vector(same)]) if widens(&expr.args()[0]) => {
+                Ok(same.clone())
+            }
+            _ => kernel.evaluate(&args, len),
+        };
     }
     let data_type = expr.args()[0].data_type();
     Ok(match expr.kind() {

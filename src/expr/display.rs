@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
+use wholestage_runtime::kernels::print::Printer;
 
 use super::AggregateCall;
 use super::{Column, Comparison, Expr, ExprKind, Function, Named, Operation, SortKey, with_stack};
@@ -85,8 +86,11 @@ fn symbol(comparison: Comparison) -> &'static str {
     }
 }
 
-fn literal(value: &Value, _data_type: &DataType) -> String {
-    format!("{value:?}")
+fn literal(value: &Value, data_type: &DataType) -> String {
+    match (value, data_type) {
+        (Value::Bytes(bytes), DataType::Binary) => format!("0x{:02X}", bytes.iter().format("")),
+        _ => Printer::UTC.text(value.as_ref(), data_type),
+    }
 }
 
 /// A flat list prints as pairs nested to the left.

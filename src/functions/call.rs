@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use wholestage_runtime::abi::{Arena, Body, Kernel};
 use wholestage_runtime::error;
+use wholestage_runtime::kernels::prepared::Prepared;
+use wholestage_runtime::kernels::zone::Zone;
 use wholestage_runtime::value::ValueRef;
 
-use super::cast::{CastMode, cast};
+use super::cast::convert;
 use super::coercion::common_type;
 use crate::eval;
 use crate::expr::{Expr, ExprKind, Function, Operation};
-use crate::types::{DataType, Error, Result, Settings, Value};
+use crate::types::{DataType, Decimal, Error, Result, Settings, Value};
 
 #[derive(Clone)]
 pub(super) struct Call<'a> {
@@ -21,6 +23,7 @@ pub(super) struct Call<'a> {
     pub settings: &'a Settings,
     /// If absent, the type of the first argument.
     pub result: Option<DataType>,
+    variant: String,
     operation: Operation,
     deterministic: bool,
     null_on_error: bool,
@@ -33,6 +36,7 @@ impl<'a> Call<'a> {
             args,
             settings,
             result: None,
+            variant: String::new(),
             operation: Operation::Opaque,
             deterministic: true,
             null_on_error: false,
@@ -72,6 +76,32 @@ impl<'a> Call<'a> {
         eval::constant(&self.args[position])
     }
 
+    /// Compiles a string argument: now if it is constant, and else for each value that it takes.
+    pub fn prepare<T>(
+        &self,
+        position: usize,
+        compile: impl Fn(&str) -> Result<T> + Send + Sync + 'static,
+    ) -> Prepared<T> {
+        Prepared::new(self.constant(position).as_ref().and_then(Value::as_str), compile)
+    }
+
+    /// The types of both operands, if they are decimals.
+    pub fn decimals(&self) -> Option<(Decimal, Decimal)> {
+        match (self.type_of(0), self.type_of(1)) {
+            (DataType::Decimal(a), DataType::Decimal(b)) => Some((*a, *b)),
+            _ => None,
+        }
+    }
+
+    pub fn zone(&self) -> Zone {
+        Zone::from(&self.settings.time_zone)
+    }
+
+    /// The zone in which an argument shows on a wall clock: UTC unless it is an instant.
+    pub fn zone_of(&self, position: usize) -> Zone {
+        if *self.type_of(position) == DataType::Timestamp { self.zone() } else { Zone::UTC }
+    }
+
     pub fn mismatch(&self, problem: impl Display) -> Error {
         let types = itertools::join(self.types(), ", ");
         error!(DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE, "In `{}`({types}): {problem}.", self.name)
@@ -83,6 +113,11 @@ impl<'a> Call<'a> {
 
     pub fn with_args(self, args: impl IntoIterator<Item = Expr>) -> Self {
         Call { args: args.into_iter().collect(), ..self }
+    }
+
+    /// Notes what else the kernel depends on, so that calls that differ in it are unequal.
+    pub fn variant(self, detail: impl Display) -> Self {
+        Call { variant: detail.to_string(), ..self }
     }
 
     pub fn operation(self, operation: Operation) -> Self {
@@ -103,6 +138,10 @@ impl<'a> Call<'a> {
         if self.settings.ansi { self } else { self.or_null() }
     }
 
+    pub fn is_lenient(&self) -> bool {
+        self.null_on_error
+    }
+
     /// Whether a failure is to be detected, to raise it or to give NULL for it.
     pub fn is_checked(&self) -> bool {
         self.settings.ansi || self.null_on_error
@@ -117,6 +156,24 @@ impl<'a> Call<'a> {
         (0..self.args.len()).try_fold(self, |call, position| call.cast_arg(position, to))
     }
 
+    /// An integer literal beside a decimal becomes a decimal of just its own digits.
+    pub fn with_decimal_literals(self) -> Result<Self> {
+        (0..2).try_fold(self, |call, position| {
+            let literal = call.args[position].as_literal().and_then(Value::as_int);
+            match (literal, call.type_of(position), call.type_of(1 - position)) {
+                (
+                    Some(int),
+                    DataType::Short | DataType::Int | DataType::Long,
+                    DataType::Decimal(_),
+                ) => {
+                    let digits = int.unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1;
+                    call.cast_arg(position, &DataType::decimal(digits, 0))
+                }
+                _ => Ok(call),
+            }
+        })
+    }
+
     /// Casts all arguments to their common type.
     pub fn unified(self) -> Result<Self> {
         let common = common_type(&self.types(), self.settings);
@@ -125,7 +182,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn convert(&self, expr: Expr, to: &DataType) -> Result<Expr> {
-        cast(expr, to, CastMode::Explicit, self.settings)
+        convert(expr, to, self.settings)
     }
 
     /// A call of another function, for a rewrite.
@@ -151,10 +208,10 @@ impl<'a> Call<'a> {
 
     pub fn finish(self, kernel: Kernel) -> Result<Expr> {
         let data_type = self.result_type().clone();
-        let Settings { ansi, time_zone, .. } = self.settings;
+        let (ansi, zone) = (self.settings.ansi, self.settings.time_zone_name());
         let function = Function {
             name: self.name.into(),
-            variant: format!("{ansi} {} {time_zone:?}", self.null_on_error).into(),
+            variant: format!("{ansi} {zone} {} {}", self.null_on_error, self.variant).into(),
             kernel: if self.null_on_error { kernel.or_null() } else { kernel },
             operation: self.operation,
             deterministic: self.deterministic,

@@ -1,7 +1,28 @@
-//! Casts.
+//! Casts, written or implied.
 
-use crate::expr::Expr;
-use crate::types::{DataType, Error, Result, Settings};
+use wholestage_runtime::error;
+use wholestage_runtime::kernels::cast::{Caster, Strictness};
+
+use super::{Builtin, Call, builtin, coercion, literal};
+use crate::eval;
+use crate::expr::{Expr, Operation};
+use crate::types::{DataType, Result, Settings};
+
+#[rustfmt::skip]
+pub(super) const FUNCTIONS: &[Builtin] = &[
+    builtin("boolean(x) -> boolean", "`CAST(x AS BOOLEAN)`.", to_result),
+    builtin("tinyint(x) -> tinyint", "`CAST(x AS TINYINT)`.", to_result),
+    builtin("smallint(x) -> smallint", "`CAST(x AS SMALLINT)`.", to_result),
+    builtin("int(x) -> int", "`CAST(x AS INT)`.", to_result),
+    builtin("bigint(x) -> bigint", "`CAST(x AS BIGINT)`.", to_result),
+    builtin("float(x) -> float", "`CAST(x AS FLOAT)`.", to_result),
+    builtin("double(x) -> double", "`CAST(x AS DOUBLE)`.", to_result),
+    builtin("decimal(x) -> decimal(10,0)", "`CAST(x AS DECIMAL)`.", to_result),
+    builtin("string(x) -> string", "`CAST(x AS STRING)`.", to_result),
+    builtin("binary(x) -> binary", "`CAST(x AS BINARY)`.", to_result),
+    builtin("date(x) -> date", "`CAST(x AS DATE)`.", to_result),
+    builtin("timestamp(x) -> timestamp", "`CAST(x AS TIMESTAMP)`.", to_result),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CastMode {
@@ -13,16 +34,47 @@ pub enum CastMode {
     Assignment,
 }
 
-pub fn cast(expr: Expr, to: &DataType, _mode: CastMode, _settings: &Settings) -> Result<Expr> {
-    if expr.data_type() == to { Ok(expr) } else { Err(Error::not_implemented("This cast")) }
+pub fn cast(expr: Expr, to: &DataType, mode: CastMode, settings: &Settings) -> Result<Expr> {
+    let from = expr.data_type().clone();
+    // Beside a decimal an integer literal counts only its own digits, which its cast must not.
+    if from == *to && !(from.is_integral() && expr.as_literal().is_some()) {
+        return Ok(expr);
+    }
+    if let Some(special) = literal::special_datetime(&expr, to, settings) {
+        return Ok(special);
+    }
+    let (name, strictness) = match mode {
+        CastMode::Try => ("try_cast", Strictness::Try),
+        CastMode::Explicit if !settings.ansi => ("cast", Strictness::Legacy),
+        CastMode::Assignment if !settings.ansi => ("ansi_cast", Strictness::Ansi),
+        _ => ("cast", Strictness::Ansi),
+    };
+    if mode == CastMode::Assignment && !coercion::assigns(&from, to) {
+        return Err(error!(
+            INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST,
+            "A column of type {to} cannot store {from}."
+        ));
+    }
+    let call = Call::new(name, vec![expr], settings).returning(to.clone());
+    let kernel = Caster { strictness, zone: call.zone() }.kernel(&from, to).ok_or_else(|| {
+        error!(DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION, "There is no cast from {from} to {to}.")
+    })?;
+    call.operation(Operation::Cast).finish(kernel)
 }
 
-/// `DATE 'text'`, `TIMESTAMP 'text'`, or `INTERVAL 'text' unit [TO unit]`.
-pub fn typed_literal(_data_type: &DataType, _text: &str, _settings: &Settings) -> Result<Expr> {
-    Err(Error::not_implemented("This literal"))
+/// The cast that a function puts on its argument. A literal stays one.
+pub(super) fn convert(expr: Expr, to: &DataType, settings: &Settings) -> Result<Expr> {
+    if expr.data_type() == to {
+        return Ok(expr);
+    }
+    let is_literal = expr.as_literal().is_some();
+    let converted = cast(expr, to, CastMode::Explicit, settings)?;
+    let folded = is_literal.then(|| eval::constant(&converted).ok()).flatten();
+    Ok(folded.map_or(converted, |value| Expr::literal(value, to.clone())))
 }
 
-/// An interval that names its units, such as `1 day -2 hours`.
-pub fn interval_literal(_text: &str, _settings: &Settings) -> Result<Expr> {
-    Err(Error::not_implemented("This literal"))
+/// A function that only casts its argument to its result type.
+pub(super) fn to_result(call: Call) -> Result<Expr> {
+    let mode = if call.is_lenient() { CastMode::Try } else { CastMode::Explicit };
+    cast(call.arg(0), call.result_type(), mode, call.settings)
 }

@@ -1,19 +1,28 @@
 //! The built-in functions: each is a line in a family's table, and one body or one rewrite.
 
 mod aggregate;
+mod arithmetic;
 mod call;
 mod cast;
 mod coercion;
+mod conditional;
+mod datetime;
+mod extract;
+mod literal;
 mod nested;
+mod predicate;
 mod registry;
 mod signature;
+mod string;
+mod temporal;
 
 use std::sync::LazyLock;
 
 pub use aggregate::{Modifiers, aggregate, is_aggregate};
 use call::Call;
-pub use cast::{CastMode, cast, interval_literal, typed_literal};
+pub use cast::{CastMode, cast};
 pub use coercion::common_type;
+pub use literal::{interval_literal, typed_literal};
 pub use nested::{
     Argument, extract, field, generator, higher_order, is_generator, is_higher_order, is_orderable,
     make_struct, normalize_floats, ordering_key,
@@ -25,7 +34,18 @@ use crate::expr::Expr;
 use crate::types::{Result, Settings};
 
 /// Overloads of one name are tried in this order.
-const FAMILIES: &[Family] = &[nested::ARRAY, nested::MAP, nested::STRUCT];
+const FAMILIES: &[Family] = &[
+    ("Comparison and logic", predicate::FUNCTIONS),
+    ("Conditionals", conditional::FUNCTIONS),
+    ("Arithmetic", arithmetic::FUNCTIONS),
+    ("Casts", cast::FUNCTIONS),
+    ("Strings", string::FUNCTIONS),
+    ("Dates and times", datetime::FUNCTIONS),
+    ("Fields of dates and times", extract::FUNCTIONS),
+    nested::ARRAY,
+    nested::MAP,
+    nested::STRUCT,
+];
 
 static SCALARS: LazyLock<Registry<fn(Call) -> Result<Expr>>> =
     LazyLock::new(|| Registry::new(FAMILIES));

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use wholestage_runtime::error;
 
-use super::cast::{CastMode, cast};
+use super::cast::convert;
 use super::coercion::{self, DAY_TIME, YEAR_MONTH};
 use crate::expr::Expr;
 use crate::types::{DataType, Result, Settings};
@@ -35,13 +35,14 @@ impl Signature {
     /// # Panics
     /// If `text` is malformed. A test reads every signature in the registry.
     pub fn parse(text: &'static str) -> Signature {
-        let (names, rest) = text.split_once('(').expect("a parameter list");
-        let (parameters, result) = rest.rsplit_once(')').expect("a closed parameter list");
+        let (call, result) = split(text, " -> ");
+        let (names, rest) = call.split_once('(').expect("a parameter list");
+        let parameters = rest.strip_suffix(')').expect("a closed parameter list");
         let parameters = parameters.split(", ").filter(|parameter| !parameter.is_empty());
         Signature {
             names: if names.starts_with('|') { vec![names] } else { names.split('|').collect() },
             parameters: parameters.map(Parameter::parse).collect(),
-            result: result.strip_prefix(" -> ").map(default_type),
+            result: result.map(default_type),
         }
     }
 
@@ -68,7 +69,7 @@ impl Signature {
                     arg.data_type()
                 )
             })?;
-            cast(arg.clone(), &target, CastMode::Explicit, settings)
+            convert(arg.clone(), &target, settings)
         };
         args.iter().chain(defaults).enumerate().map(coerce).collect()
     }
@@ -76,10 +77,6 @@ impl Signature {
 
 impl Parameter {
     fn parse(text: &'static str) -> Parameter {
-        let split = |text: &'static str, separator| match text.split_once(separator) {
-            Some((before, after)) => (before, Some(after)),
-            None => (text, None),
-        };
         let repeats = text.contains("...");
         let (declaration, default) = split(text, " = ");
         let (name, types) = split(declaration.trim_end_matches('.'), ": ");
@@ -91,6 +88,10 @@ impl Parameter {
             repeats,
         }
     }
+}
+
+fn split(text: &'static str, separator: &str) -> (&'static str, Option<&'static str>) {
+    text.split_once(separator).map_or((text, None), |(before, after)| (before, Some(after)))
 }
 
 fn literal(text: &str) -> Expr {
@@ -154,6 +155,9 @@ fn default_type(name: &str) -> DataType {
         "array" => DataType::Array(DataType::Null.into()),
         "map" => DataType::Map(DataType::Null.into(), DataType::Null.into()),
         "struct" => DataType::Struct([].into()),
+        "decimal(10,0)" => DataType::decimal(10, 0),
+        "decimal(16,6)" => DataType::decimal(16, 6),
+        "decimal(18,6)" => DataType::decimal(18, 6),
         _ => {
             let element = name.strip_prefix("array<").and_then(|rest| rest.strip_suffix('>'));
             DataType::Array(default_type(element.expect("a known type")).into())

@@ -140,6 +140,6 @@ impl FromText for log::Level {
 impl FromText for TimeZone {
     fn from_text(text: &str) -> Result<TimeZone, Invalid> {
         let invalid = Invalid { subclass: "TIME_ZONE", expected: "a region or an offset" };
-        if text == "UTC" { Ok(TimeZone::UTC) } else { TimeZone::get(text).map_err(|_| invalid) }
+        wholestage_runtime::kernels::zone::rules(text).ok_or(invalid)
     }
 }

@@ -1,0 +1,239 @@
+//! Strings, counted in characters, and binaries, counted in bytes.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use crate::error;
+use crate::error::Result;
+
+/// The longest string that Spark can make.
+const MAX_LENGTH: usize = i32::MAX as usize - 15;
+
+pub fn checked_length(length: usize) -> Result<usize> {
+    let too_long = || error!(EXCEED_LIMIT_LENGTH, "A string of {length} bytes is too long.");
+    (length <= MAX_LENGTH).then_some(length).ok_or_else(too_long)
+}
+
+#[inline]
+pub fn length(text: &str) -> i32 {
+    (if text.is_ascii() { text.len() } else { text.chars().count() }) as i32
+}
+
+/// What `substring` takes of `length` units: from `position`, counted from 1 or from the end.
+#[inline]
+fn span(length: usize, position: i32, count: i32) -> Range<usize> {
+    let (length, position) = (length as i64, i64::from(position));
+    let start = if position < 0 { length + position } else { (position - 1).max(0) };
+    let first = start.clamp(0, length);
+    first as usize..(start + i64::from(count)).clamp(first, length) as usize
+}
+
+/// The text after its first `count` characters.
+fn skip(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or("", |(offset, _)| &text[offset..])
+}
+
+fn take(text: &str, count: usize) -> &str {
+    &text[..text.len() - skip(text, count).len()]
+}
+
+#[inline]
+pub fn substring(text: &str, position: i32, count: i32) -> &str {
+    let bytes = span(text.len(), position, count);
+    let counted = if position < 0 { text.as_bytes() } else { &text.as_bytes()[..bytes.end] };
+    if counted.is_ascii() {
+        return &text[bytes];
+    }
+    let chars = span(text.chars().count(), position, count);
+    take(skip(text, chars.start), chars.len())
+}
+
+#[inline]
+pub fn slice(bytes: &[u8], position: i32, count: i32) -> &[u8] {
+    &bytes[span(bytes.len(), position, count)]
+}
+
+#[inline]
+pub fn right(text: &str, count: i32) -> &str {
+    if count <= 0 { "" } else { substring(text, -count, i32::MAX) }
+}
+
+pub fn substring_index<'a>(text: &'a str, delimiter: &str, count: i32) -> &'a str {
+    if delimiter.is_empty() || count == 0 {
+        return "";
+    }
+    // Occurrences may overlap.
+    let mut starts =
+        (0..text.len()).filter(|&at| text.as_bytes()[at..].starts_with(delimiter.as_bytes()));
+    match count {
+        1.. => starts.nth(count as usize - 1).map_or(text, |at| &text[..at]),
+        _ => starts.nth_back(!count as usize).map_or(text, |at| &text[at + delimiter.len()..]),
+    }
+}
+
+pub fn split_part<'a>(text: &'a str, delimiter: &str, part: i32) -> Result<&'a str> {
+    let found = match part {
+        0 => return Err(error!(INVALID_INDEX_OF_ZERO, "Parts count from 1, or back from -1.")),
+        _ if delimiter.is_empty() => (part.unsigned_abs() == 1).then_some(text),
+        1.. => text.split(delimiter).nth(part as usize - 1),
+        _ => Vec::from_iter(text.split(delimiter)).into_iter().nth_back(!part as usize),
+    };
+    Ok(found.unwrap_or(""))
+}
+
+/// The position of `wanted` at or after `start`, both counted from 1; or 0.
+#[inline]
+pub fn locate(wanted: &str, text: &str, start: i32) -> i32 {
+    if start < 1 || wanted.is_empty() {
+        return (start >= 1).into();
+    }
+    let rest = skip(text, start as usize - 1);
+    find(rest.as_bytes(), wanted.as_bytes()).map_or(0, |offset| start + length(&rest[..offset]))
+}
+
+#[inline]
+pub fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
+    memmem::find(text, wanted)
+}
+
+pub fn find_in_set(wanted: &str, list: &str) -> i32 {
+    list.split(',').position(|item| item == wanted).map_or(0, |index| index as i32 + 1)
+}
+
+#[inline]
+pub fn trim_start<'a>(chars: &str, text: &'a str) -> &'a str {
+    if chars == " " {
+        text.trim_start_matches(' ')
+    } else {
+        text.trim_start_matches(|c| chars.contains(c))
+    }
+}
+
+#[inline]
+pub fn trim_end<'a>(chars: &str, text: &'a str) -> &'a str {
+    if chars == " " {
+        text.trim_end_matches(' ')
+    } else {
+        text.trim_end_matches(|c| chars.contains(c))
+    }
+}
+
+#[inline]
+pub fn trim<'a>(chars: &str, text: &'a str) -> &'a str {
+    trim_end(chars, trim_start(chars, text))
+}
+
+pub fn pad(text: &str, width: i32, padding: &str, in_front: bool) -> String {
+    let text = substring(text, 1, width);
+    let missing = if padding.is_empty() { 0 } else { (width.max(0) - length(text)) as usize };
+    let mut padded = String::with_capacity(text.len() + missing);
+    padded.push_str(if in_front { "" } else { text });
+    padded.extend(padding.chars().cycle().take(missing));
+    padded + if in_front { text } else { "" }
+}
+
+pub fn pad_bytes(bytes: &[u8], width: i32, padding: &[u8], in_front: bool) -> Vec<u8> {
+    let bytes = slice(bytes, 1, width);
+    let fill = padding.iter().cycle().take(width.max(0) as usize - bytes.len());
+    if in_front {
+        fill.chain(bytes).copied().collect()
+    } else {
+        bytes.iter().chain(fill).copied().collect()
+    }
+}
+
+pub fn repeat(text: &str, times: i32) -> Result<String> {
+    let times = times.max(0) as usize;
+    checked_length(text.len() * times).map(|_| text.repeat(times))
+}
+
+pub fn replace<'a>(text: &'a str, from: &str, to: &str) -> Cow<'a, str> {
+    if from.is_empty() || !text.contains(from) {
+        text.into()
+    } else {
+        text.replace(from, to).into()
+    }
+}
+
+/// Characters of `from` that have no counterpart in `to` are dropped.
+pub fn translate(text: &str, from: &str, to: &str) -> String {
+    let counterpart = |c| match from.chars().position(|known| known == c) {
+        Some(index) => to.chars().nth(index),
+        None => Some(c),
+    };
+    text.chars().filter_map(counterpart).collect()
+}
+
+/// A negative `count` stands for the length of `with`.
+pub fn overlay(text: &str, with: &str, position: i32, count: i32) -> String {
+    let resume = position.wrapping_add(if count < 0 { length(with) } else { count });
+    [substring(text, 1, position.wrapping_sub(1)), with, substring(text, resume, i32::MAX)].concat()
+}
+
+pub fn overlay_bytes(bytes: &[u8], with: &[u8], position: i32, count: i32) -> Vec<u8> {
+    let resume = position.wrapping_add(if count < 0 { with.len() as i32 } else { count });
+    [slice(bytes, 1, position.wrapping_sub(1)), with, slice(bytes, resume, i32::MAX)].concat()
+}
+
+pub fn initcap(text: &str) -> String {
+    let mut result = String::with_capacity(text.len());
+    for word in text.to_lowercase().split_inclusive(' ') {
+        let mut chars = word.chars();
+        let mut capital = chars.next().into_iter().flat_map(char::to_uppercase);
+        result.extend(capital.next());
+        result.extend(capital.flat_map(char::to_lowercase).chain(chars));
+    }
+    result
+}
+
+pub fn chr(code: i64) -> String {
+    if code < 0 { String::new() } else { char::from(code as u8).into() }
+}
+
+/// What stands for capitals, small letters, digits and the rest; `None` keeps them.
+pub fn mask(text: &str, [upper, lower, digit, other]: [Option<char>; 4]) -> String {
+    let hide = |c: char| match c {
+        _ if c.is_uppercase() => upper,
+        _ if c.is_lowercase() => lower,
+        _ if c.is_numeric() => digit,
+        _ => other,
+    };
+    text.chars().map(|c| hide(c).unwrap_or(c)).collect()
+}
+
+/// The string as a CHAR or VARCHAR column holds it: only spaces may be cut from its end.
+pub fn limit(text: &str, width: i32, padded: bool) -> Result<Cow<'_, str>> {
+    if length(text.trim_end_matches(' ')) > width {
+        return Err(error!(EXCEED_LIMIT_LENGTH, "'{text}' is longer than {width} characters."));
+    }
+    Ok(if padded { pad(text, width, " ", false).into() } else { substring(text, 1, width).into() })
+}
+
+pub fn luhn_check(text: &str) -> bool {
+    let weighted = text.chars().rev().enumerate().map(|(place, c)| {
+        let digit = c.to_digit(10)? << (place % 2);
+        Some(u64::from(digit / 10 + digit % 10))
+    });
+    !text.is_empty() && weighted.sum::<Option<u64>>().is_some_and(|sum| sum % 10 == 0)
+}
+
+pub fn soundex(text: &str) -> Cow<'_, str> {
+    // The class of each letter. Vowels, 0, part equal classes; H and W, 7, do not.
+    const CLASSES: &[u8; 26] = b"01230127022455012623017202";
+    let class = |byte: u8| CLASSES.get(usize::from(byte.wrapping_sub(b'A'))).copied();
+    let mut letters = text.bytes().map(|byte| byte.to_ascii_uppercase());
+    let Some((first, mut last)) = letters.next().and_then(|first| Some((first, class(first)?)))
+    else {
+        return text.into();
+    };
+    let mut code = String::from(char::from(first));
+    for next in letters.map(|byte| class(byte).unwrap_or(b'0')).filter(|&class| class != b'7') {
+        if next != b'0' && next != last {
+            code.push(next.into());
+        }
+        last = next;
+    }
+    format!("{code:0<4.4}").into()
+}
