@@ -12,6 +12,7 @@ pub mod parse;
 pub mod pattern;
 pub mod prepared;
 pub mod print;
+pub mod records;
 pub mod statistics;
 pub mod string;
 pub mod zone;

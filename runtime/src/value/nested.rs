@@ -242,6 +242,16 @@ impl ListWriter {
         result
     }
 
+    /// As [`ListWriter::push_list`], but if `fill` returns false the item is NULL instead.
+    pub fn push_list_or_null(&mut self, fill: impl FnOnce(&mut ListWriter) -> bool) {
+        let start = self.bytes.len();
+        if !self.push_list(fill) {
+            self.bytes.truncate(start);
+            self.ends.pop();
+            self.push(None);
+        }
+    }
+
     /// Pushes an entry of a map.
     pub fn push_entry(&mut self, key: &[u8], value: Item) {
         self.push_list(|pair| pair.extend([Some(key), value]));

@@ -1,6 +1,8 @@
 //! Aggregates: each is a few slots that fold rows, and an expression over them.
 
 mod basic;
+mod collecting;
+mod percentile;
 mod statistics;
 
 use std::sync::{Arc, LazyLock};
@@ -15,8 +17,12 @@ use crate::types::{DataType, Result, Settings};
 type Bind = fn(Aggregation) -> Result<AggregateCall>;
 pub(super) type Aggregate = Builtin<Bind>;
 
-pub(super) const FAMILIES: &[Family<Bind>] =
-    &[("Aggregates", basic::FUNCTIONS), ("Statistical aggregates", statistics::FUNCTIONS)];
+pub(super) const FAMILIES: &[Family<Bind>] = &[
+    ("Aggregates", basic::FUNCTIONS),
+    ("Statistical aggregates", statistics::FUNCTIONS),
+    ("Percentiles", percentile::FUNCTIONS),
+    ("Collecting aggregates", collecting::FUNCTIONS),
+];
 
 static AGGREGATES: LazyLock<Registry<Bind>> = LazyLock::new(|| Registry::new(FAMILIES));
 
@@ -34,6 +40,8 @@ pub struct Modifiers {
     pub distinct: bool,
     pub filter: Option<Expr>,
     pub ignore_nulls: bool,
+    /// RESPECT NULLS, which is not the default of `collect_list` and its kin.
+    pub respect_nulls: bool,
     pub within_group: Vec<SortKey>,
 }
 

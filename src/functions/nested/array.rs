@@ -3,6 +3,8 @@
 use itertools::Itertools;
 use wholestage_runtime::abi::Kernel;
 use wholestage_runtime::error;
+use wholestage_runtime::kernels::calendar::{self, DAY};
+use wholestage_runtime::kernels::interval::Interval;
 use wholestage_runtime::kernels::nested::{ElementType, array, set};
 use wholestage_runtime::value::ValueRef;
 use wholestage_runtime::value::nested::{self, Item, List};
@@ -71,6 +73,9 @@ pub const ARRAY: Family = ("Array", &[
     }),
     builtin("sequence(start: integral, stop: integral, step?: integral)",
         "The values from `start` to `stop`, both included.", sequence),
+    builtin("sequence(start: date|timestamp|timestamp_ntz, stop: date|timestamp|timestamp_ntz, \
+             step?: day_time|year_month|interval)",
+        "The times from `start` to `stop`, by default a day apart.", time_sequence),
 ]);
 
 fn make(call: Call) -> Result<Expr> {
@@ -236,4 +241,26 @@ fn sequence(call: Call) -> Result<Expr> {
         if call.args.len() == 2 { Kernel::new(by_ones) } else { Kernel::new(array::sequence) };
     let result = array_of(call.type_of(0));
     call.returning(result).finish(kernel)
+}
+
+fn time_sequence(call: Call) -> Result<Expr> {
+    let element = call.widest(&call.types()[..2], "SEQUENCE_WRONG_INPUT_TYPES")?;
+    let call = call.cast_arg(0, &element)?.cast_arg(1, &element)?.returning(array_of(&element));
+    let scale = if element == DataType::Date { DAY } else { 1 };
+    let zone = call.zone_of(0);
+    let in_months = matches!(call.types()[..], [_, _, DataType::YearMonth(..)]);
+    let kernel = call.dynamic(move |args, arena| {
+        let instant = |at: usize| calendar::timestamp(args[at].int() * i128::from(scale));
+        let (start, stop) = (instant(0)?, instant(1)?);
+        let step = match args.get(2) {
+            None => Interval::checked(0, if start <= stop { 1 } else { -1 }, 0)?,
+            Some(&ValueRef::Int(months)) if in_months => Interval::checked(months, 0, 0)?,
+            Some(&ValueRef::Int(micros)) => {
+                Interval::checked(0, micros / i128::from(DAY), micros % i128::from(DAY))?
+            }
+            Some(step) => Interval::from_bytes(step.bytes()),
+        };
+        made(array::time_sequence(start, stop, step, &zone, scale)?, arena)
+    });
+    call.finish(kernel.never_null())
 }

@@ -4,7 +4,7 @@ use wholestage_runtime::abi::Kernel;
 use wholestage_runtime::kernels::nested::{ElementType, contains, order};
 use wholestage_runtime::value::nested;
 
-use super::{applied, function, made};
+use super::{applied, function, made, make_struct};
 use crate::expr::{Direction, Expr, Function, SortKey};
 use crate::types::DataType;
 
@@ -14,21 +14,20 @@ pub fn is_orderable(data_type: &DataType) -> bool {
 
 /// A value of a flat type that compares as `expr` does, whose type must have an order.
 pub fn ordering_key(expr: Expr) -> Expr {
-    if !expr.data_type().is_nested() { expr } else { strict_key(expr) }
-}
-
-/// A BINARY that compares as `expr` does, and is NULL if that is.
-pub(super) fn strict_key(expr: Expr) -> Expr {
+    if !expr.data_type().is_nested() {
+        return expr;
+    }
     let keys = [SortKey { expr, direction: Direction::ASCENDING }];
     applied(function("ordering_key", key_kernel(&keys)), keys.map(|key| key.expr), DataType::Binary)
 }
 
-/// A BINARY, never NULL, that ascends as rows do when they are sorted by `keys`.
-pub(super) fn sort_key(keys: &[SortKey]) -> Expr {
+/// A struct of a BINARY that ascends as rows do when they are sorted by `keys`, and `value`.
+pub fn keyed(value: Expr, keys: &[SortKey]) -> Expr {
     let directions: Vec<Direction> = keys.iter().map(|key| key.direction).collect();
     let variant = format!("{directions:?}").into();
     let function = Function { variant, ..function("sort_key", key_kernel(keys).accepting_nulls()) };
-    applied(function, keys.iter().map(|key| key.expr.clone()), DataType::Binary)
+    let key = applied(function, keys.iter().map(|key| key.expr.clone()), DataType::Binary);
+    make_struct(vec![("key".into(), key), ("value".into(), value)])
 }
 
 fn key_kernel(keys: &[SortKey]) -> Kernel {

@@ -16,6 +16,7 @@ pub(super) use array::ARRAY;
 pub(super) use generator::GENERATORS;
 pub use generator::{generator, is_generator};
 pub use higher_order::{Argument, higher_order, is_higher_order};
+pub(super) use keys::keyed;
 pub use keys::{is_orderable, normalize_floats, ordering_key};
 pub(super) use map::MAP;
 pub(super) use record::STRUCT;
@@ -30,7 +31,7 @@ use super::{Call, common_type};
 use crate::expr::{Expr, ExprKind, Function, Operation};
 use crate::types::{DataType, Field, Result};
 
-fn array_of(element: &DataType) -> DataType {
+pub(super) fn array_of(element: &DataType) -> DataType {
     DataType::Array(element.clone().into())
 }
 
@@ -54,7 +55,7 @@ fn list(value: ValueRef<'_>) -> List<'_> {
 }
 
 /// The result of a dynamic kernel that has made a list.
-fn made(list: Vec<u8>, arena: &Arena) -> Result<ValueRef<'_>> {
+pub(super) fn made(list: Vec<u8>, arena: &Arena) -> Result<ValueRef<'_>> {
     Ok(ValueRef::Bytes(arena.alloc_slice_copy(&list)))
 }
 
@@ -75,7 +76,7 @@ fn applied(function: Function, args: impl IntoIterator<Item = Expr>, result: Dat
 
 impl Call<'_> {
     /// The type of the elements of an argument that is an array.
-    fn element(&self, position: usize) -> DataType {
+    pub(super) fn element(&self, position: usize) -> DataType {
         match self.type_of(position) {
             DataType::Array(element) => (**element).clone(),
             _ => DataType::Null,
@@ -91,7 +92,7 @@ impl Call<'_> {
     }
 
     /// For comparing values of a type, which must have an order.
-    fn ordered(&self, data_type: &DataType) -> Result<ElementType> {
+    pub(super) fn ordered(&self, data_type: &DataType) -> Result<ElementType> {
         if !is_orderable(data_type) {
             let name = self.name;
             return Err(error!(
@@ -117,7 +118,7 @@ impl Call<'_> {
         self.widest(&types, subclass)
     }
 
-    fn unrelated(&self, subclass: &'static str) -> error::Error {
+    pub(super) fn unrelated(&self, subclass: &'static str) -> error::Error {
         let (name, types) = (self.name, itertools::join(self.types(), ", "));
         let message = format!("In `{name}`({types}): the types do not go together.");
         error::Error::new(error::class::DATATYPE_MISMATCH.subclass(subclass), message)

@@ -7,6 +7,10 @@ use itertools::Itertools;
 use super::{ElementType, ensure_fits};
 use crate::error;
 use crate::error::{Error, Result};
+use crate::kernels::calendar::DAY;
+use crate::kernels::datetime;
+use crate::kernels::interval::Interval;
+use crate::kernels::zone::Zone;
 use crate::value::nested::{Item, List, ListWriter, list};
 
 pub fn size(collection: &[u8]) -> i32 {
@@ -89,7 +93,7 @@ pub fn repeat(item: Item, count: i128) -> Result<Vec<u8>> {
 }
 
 /// The error for a sequence whose step leads away from its end.
-pub fn wrong_way() -> Error {
+fn wrong_way() -> Error {
     error!(
         INVALID_PARAMETER_VALUE.STEP,
         "The step of a sequence must lead from its start to its end."
@@ -105,6 +109,33 @@ pub fn sequence(start: i64, stop: i64, step: i64) -> Result<Vec<u8>> {
     let steps = distance.checked_div(step).unwrap_or(0);
     ensure_fits(steps as u128 + 1, size_of::<i64>())?;
     Ok(ListWriter::build(|array| (0..=steps).for_each(|at| array.push_int(start + at * step))))
+}
+
+/// Instants from `start` to `stop`, each a whole number of steps from the first, in units of `scale`
+/// microseconds.
+pub fn time_sequence(
+    start: i64,
+    stop: i64,
+    step: Interval,
+    zone: &Zone,
+    scale: i64,
+) -> Result<Vec<u8>> {
+    let days = 28 * i128::from(step.months) + i128::from(step.days);
+    let (about, distance) =
+        (days * i128::from(DAY) + i128::from(step.micros), i128::from(stop) - i128::from(start));
+    if (distance != 0 && distance.signum() != about.signum())
+        || (scale > 1 && about.abs() < scale.into())
+    {
+        return Err(wrong_way());
+    }
+    ensure_fits(distance.checked_div(about).unwrap_or(0) as u128, size_of::<i64>())?;
+    let at = |count| datetime::add(start, Interval::default().plus(step, count).ok()?, zone).ok();
+    let counts = if distance == 0 { 0..1 } else { 0..i128::from(i32::MAX) };
+    let instants =
+        counts.map_while(at).take_while(|&at| if about < 0 { at >= stop } else { at <= stop });
+    Ok(ListWriter::build(|array| {
+        instants.for_each(|at| array.push_int(at.div_euclid(scale).into()))
+    }))
 }
 
 pub fn join(array: &[u8], separator: &[u8], null: Item) -> Vec<u8> {

@@ -34,7 +34,7 @@ fn narrowed(number: &[u8]) -> &[u8] {
 }
 
 /// The values of framed pairs of an ordering key and a value, in the order of the keys.
-pub fn by_key(pairs: &[u8]) -> impl DoubleEndedIterator<Item = Item<'_>> {
+pub fn by_key(pairs: &[u8]) -> impl Iterator<Item = Item<'_>> {
     let pairs = items(pairs, Layout::Strings).map(|pair| nested::entry(Some(pair)));
     pairs.sorted_by_key(|&(key, _)| key).map(|(_, value)| value)
 }
@@ -60,18 +60,41 @@ pub fn mode<'a>(
     if greatest { most } else { least }.map(<[u8]>::to_vec)
 }
 
+const BITMAP_BYTES: usize = 4096;
+
+pub fn bitmap(positions: &[u8]) -> Result<Vec<u8>> {
+    let mut bitmap = vec![0; BITMAP_BYTES];
+    for position in items(positions, Layout::I64).map(nested::int) {
+        let byte = usize::try_from(position).ok().and_then(|bit| bitmap.get_mut(bit / 8));
+        *byte
+            .ok_or_else(|| error!(INVALID_BITMAP_POSITION, "A bitmap has no bit {position}."))? |=
+            1 << (position % 8);
+    }
+    Ok(bitmap)
+}
+
+pub fn merge_bitmaps(bitmaps: &[u8], start: u8, merge: fn(u8, u8) -> u8) -> Vec<u8> {
+    let mut merged = vec![start; BITMAP_BYTES];
+    for bitmap in items(bitmaps, Layout::Strings) {
+        let padded = bitmap.iter().chain(std::iter::repeat(&0));
+        merged.iter_mut().zip(padded).for_each(|(held, &byte)| *held = merge(*held, byte));
+    }
+    merged
+}
+
 /// Doubles, each perhaps counted several times, from which those at given ranks are picked.
 pub enum Sample {
-    /// The floats' ordinals, in no order.
-    Plain(Vec<i64>),
+    /// The floats' ordinals in no order, with the bits of `flip` inverted.
+    Plain { ordinals: Vec<i64>, flip: i64 },
     /// Ascending, each with how many there are up to and including it.
     Weighted(Vec<(i64, u64)>),
 }
 
 impl Sample {
-    pub fn plain(doubles: &[u8]) -> Sample {
-        let ordinal = |bytes: &[u8; 8]| float_ordinal(f64::from_le_bytes(*bytes));
-        Sample::Plain(doubles.as_chunks().0.iter().map(ordinal).collect())
+    pub fn plain(doubles: &[u8], descending: bool) -> Sample {
+        let flip = -i64::from(descending);
+        let ordinal = |bytes: &[u8; 8]| float_ordinal(f64::from_le_bytes(*bytes)) ^ flip;
+        Sample::Plain { ordinals: doubles.as_chunks().0.iter().map(ordinal).collect(), flip }
     }
 
     /// From framed structs of a double and its frequency.
@@ -95,7 +118,7 @@ impl Sample {
 
     fn len(&self) -> u64 {
         match self {
-            Sample::Plain(ordinals) => ordinals.len() as u64,
+            Sample::Plain { ordinals, .. } => ordinals.len() as u64,
             Sample::Weighted(totals) => totals.last().map_or(0, |&(_, total)| total),
         }
     }
@@ -103,9 +126,9 @@ impl Sample {
     /// The value at `rank`, counting from 0, and the next one, if there is any.
     fn around(&mut self, rank: u64) -> (f64, Option<f64>) {
         let (at, next) = match self {
-            Sample::Plain(ordinals) => {
+            Sample::Plain { ordinals, flip } => {
                 let (_, at, above) = ordinals.select_nth_unstable(rank as usize);
-                (*at, above.iter().copied().min())
+                (*at ^ *flip, above.iter().min().map(|next| next ^ *flip))
             }
             Sample::Weighted(totals) => {
                 let at = |rank| totals.partition_point(|&(_, total)| total <= rank);

@@ -1,0 +1,168 @@
+//! `from_json`.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Document, Json, Kind, Syntax};
+use crate::error::Result;
+use crate::kernels::calendar::SECOND;
+use crate::kernels::records::{Formats, Leniency, Options};
+use crate::kernels::zone::Zone;
+use crate::value::nested::{self, ListWriter};
+use crate::value::{DataType, Field, ValueRef};
+
+pub struct JsonReader {
+    schema: DataType,
+    syntax: Syntax,
+    formats: Formats,
+    leniency: Leniency,
+}
+
+/// How much of a value fitted its type, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Whole,
+    /// Some field of a struct did not, and is NULL.
+    Partly,
+    /// The value is NULL, and so is any array or map that it is in.
+    NotAtAll,
+}
+
+impl JsonReader {
+    /// `schema` is of a nested type, in which the keys of maps are strings.
+    pub fn new(schema: DataType, options: &Options, zone: Zone) -> Result<JsonReader> {
+        let fields = if let DataType::Struct(fields) = &schema { &fields[..] } else { &[] };
+        let leniency = Leniency::new(fields, options)?;
+        Ok(JsonReader {
+            syntax: Syntax::new(options)?,
+            formats: Formats::for_reading(options, zone)?,
+            leniency,
+            schema,
+        })
+    }
+
+    pub fn read(&self, text: &str) -> Result<Option<Vec<u8>>> {
+        if text.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let (document, mut fit) = (Document::parse(text, self.syntax), Fit::NotAtAll);
+        let root = document.as_ref().map(Document::root).filter(|root| root.kind() != Kind::Null);
+        let value = ListWriter::build(|list| match (root, &self.schema) {
+            (Some(root), DataType::Array(element))
+                if root.kind() == Kind::Object && matches!(**element, DataType::Struct(_)) =>
+            {
+                fit = self.push(root, element, list);
+            }
+            (Some(root), schema) => fit = self.members(root, schema, list),
+            (None, _) => {}
+        });
+        match (fit, &self.schema) {
+            (Fit::Whole, _) => Ok(Some(value)),
+            (Fit::Partly, _) => self.leniency.malformed(text, Some(value)),
+            (_, DataType::Struct(fields)) => {
+                self.leniency.malformed(text, Some(nested::list(fields.iter().map(|_| None))))
+            }
+            _ => self.leniency.malformed(text, None),
+        }
+    }
+
+    /// Pushes one item.
+    fn push(&self, json: Json, data_type: &DataType, list: &mut ListWriter) -> Fit {
+        let mut fit = Fit::Whole;
+        match (json.kind(), data_type) {
+            (Kind::Null, _) => list.push(None),
+            (_, DataType::String) => list.push(Some(json.text().as_bytes())),
+            _ if data_type.is_nested() => list.push_list_or_null(|inner| {
+                fit = self.members(json, data_type, inner);
+                fit != Fit::NotAtAll
+            }),
+            (Kind::String, DataType::Binary)
+                if let Ok(bytes) = BASE64_STANDARD.decode(&*json.text()) =>
+            {
+                list.push(Some(&bytes));
+            }
+            _ => {
+                let number = self.number(json, data_type);
+                fit = if number.is_some() { Fit::Whole } else { Fit::NotAtAll };
+                list.push_ref(number.unwrap_or_default());
+            }
+        }
+        fit
+    }
+
+    /// Pushes the members of a value of a nested type.
+    fn members(&self, json: Json, data_type: &DataType, list: &mut ListWriter) -> Fit {
+        let worst = match (json.kind(), data_type) {
+            (Kind::Array, DataType::Array(element)) => {
+                json.members().map(|member| self.push(member, element, list)).max()
+            }
+            (Kind::Object, DataType::Map(_, value_type)) => {
+                let push = |(key, value): (std::borrow::Cow<str>, _)| {
+                    list.push_list(|entry| {
+                        entry.push(Some(key.as_bytes()));
+                        self.push(value, value_type, entry)
+                    })
+                };
+                json.fields().map(push).max()
+            }
+            (Kind::Object, DataType::Struct(fields)) => self.record(json, fields, list),
+            _ => Some(Fit::NotAtAll),
+        };
+        worst.unwrap_or(Fit::Whole)
+    }
+
+    fn record(&self, object: Json, fields: &[Field], list: &mut ListWriter) -> Option<Fit> {
+        let (mut values, mut expected) = (vec![None; fields.len()], 0);
+        for (key, value) in object.fields() {
+            // Keys mostly come in the schema's order.
+            if let Some(at) =
+                (expected..fields.len()).chain(0..expected).find(|&at| *fields[at].name == *key)
+            {
+                (values[at], expected) = (Some(value), at + 1);
+            }
+        }
+        let push = |(field, value): (&Field, Option<Json>)| match value {
+            Some(value) => self.push(value, &field.data_type, list).min(Fit::Partly),
+            None => {
+                list.push(None);
+                Fit::Whole
+            }
+        };
+        fields.iter().zip(values).map(push).max()
+    }
+
+    /// A value of any type that is held as an integer or a float.
+    fn number(&self, json: Json, data_type: &DataType) -> Option<ValueRef<'static>> {
+        let (kind, raw) = (json.kind(), json.raw());
+        if data_type.is_floating() {
+            let named = kind == Kind::String
+                && ["NaN", "Infinity", "INF"].contains(&raw.trim_start_matches(['+', '-']));
+            (named || matches!(kind, Kind::Integer | Kind::Float)).then_some(())?;
+            let value =
+                if *data_type == DataType::Float { float::<f32>(raw)?.into() } else { float(raw)? };
+            return Some(ValueRef::Float(value));
+        }
+        Some(ValueRef::Int(match (kind, data_type) {
+            (Kind::Boolean, DataType::Boolean) => (raw == "true").into(),
+            // Jackson lets a byte be unsigned too.
+            (Kind::Integer, DataType::Byte) => {
+                raw.parse().or(raw.parse().map(u8::cast_signed)).ok()?.into()
+            }
+            (Kind::Integer, DataType::Short) => raw.parse::<i16>().ok()?.into(),
+            (Kind::Integer, DataType::Int) => raw.parse::<i32>().ok()?.into(),
+            (Kind::Integer, DataType::Long) => raw.parse::<i64>().ok()?.into(),
+            (Kind::Integer, DataType::Timestamp) => {
+                raw.parse::<i64>().ok()?.checked_mul(SECOND)?.into()
+            }
+            (Kind::Integer | Kind::Float, DataType::Decimal(_)) => {
+                self.formats.read(raw, data_type)?
+            }
+            (Kind::String, _) => self.formats.read(&json.text(), data_type)?,
+            _ => return None,
+        }))
+    }
+}
+
+/// A number, or a name for NaN or an infinity.
+pub fn float<T: fast_float2::FastFloat>(text: &str) -> Option<T> {
+    fast_float2::parse(text).ok()
+}
