@@ -7,4 +7,5 @@ pub mod kernels;
 pub mod memory;
 pub mod state;
 pub mod value;
+pub mod vector;
 pub mod workers;

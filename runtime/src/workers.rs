@@ -80,3 +80,15 @@ pub fn chunks(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usi
     let end = rows.end;
     rows.step_by(size).map(move |start| start..end.min(start + size))
 }
+
+/// The first of `range` that is not `before`, in time logarithmic in how far on it lies.
+pub fn gallop(range: Range<usize>, before: impl Fn(usize) -> bool) -> usize {
+    let (mut at, mut stride, mut growing) = (range.start, 1, true);
+    while stride > 0 {
+        let skips = at + stride <= range.end && before(at + stride - 1);
+        at += if skips { stride } else { 0 };
+        growing &= skips;
+        stride = if growing { stride * 2 } else { stride / 2 };
+    }
+    at
+}

@@ -119,7 +119,7 @@ fn booleans(mask: Vec<u8>) -> Vector {
     Vector::new(mask.into_iter().map(|byte| byte as i8).collect::<Vec<i8>>())
 }
 
-fn look_up(Lookup { base, table }: &Lookup, keys: &Vector) -> Vector {
+fn look_up(Lookup { base, table, .. }: &Lookup, keys: &Vector) -> Vector {
     // What lies under a NULL may be out of range, so every index is clamped.
     let last = table.len() as u64 - 1;
     let index = |key: &i64| (key.wrapping_sub(*base) as u64).min(last) as u32;

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use wholestage_runtime::batch::Vector;
+use wholestage_runtime::batch::{Shape, Vector};
 
 use super::{Column, ColumnId, ColumnSet, Comparison, Direction, Function};
 use crate::types::{DataType, Span, Value};
@@ -51,6 +51,8 @@ pub enum ExprKind {
 pub struct Lookup {
     pub base: i64,
     pub table: Arc<Vector>,
+    /// Of the table.
+    pub shape: Shape,
 }
 
 /// An expression and the column that holds its value. A column that passes through keeps its id.

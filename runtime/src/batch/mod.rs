@@ -1,18 +1,23 @@
 //! The one form in which sources, the vector stage and both engines exchange rows.
 
 mod concat;
+mod consumer;
 mod shape;
 mod strings;
 mod values;
 mod vector;
+mod words;
 
 use std::ops::Range;
 
 pub use arrow_buffer::ScalarBuffer;
+pub use consumer::{Consumer, Flow, Halt};
 pub use shape::{Bounds, Shape};
 pub use strings::{Strings, StringsBuilder};
 pub use values::{Integer, Layout, Native, Values};
 pub use vector::Vector;
+
+use crate::workers::chunks;
 
 /// Columns of equal length. It may have rows and no columns.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +44,14 @@ impl Rows<'_> {
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
+
+    /// Consecutive parts of at most `size` rows.
+    pub fn chunks(&self, size: usize) -> impl Iterator<Item = Self> {
+        chunks(0..self.len(), size).map(|part| match self {
+            Rows::Range(range) => Rows::Range(range.start + part.start..range.start + part.end),
+            Rows::Selected(rows) => Rows::Selected(&rows[part]),
+        })
+    }
 }
 
 impl Batch {
@@ -53,6 +66,17 @@ impl Batch {
 
     pub fn take(&self, rows: &Rows) -> Batch {
         Batch::new(self.columns.iter().map(|column| column.take(rows)).collect(), rows.len())
+    }
+
+    /// The given rows, laid out as `shapes` say.
+    pub fn take_as(&self, rows: &Rows, shapes: &[Shape]) -> Batch {
+        let columns =
+            self.columns.iter().zip(shapes).map(|(column, shape)| column.take_as(rows, shape));
+        Batch::new(columns.collect(), rows.len())
+    }
+
+    pub fn conform(&self, shapes: &[Shape]) -> Batch {
+        self.take_as(&self.all(), shapes)
     }
 
     /// The columns at `positions`, in that order.

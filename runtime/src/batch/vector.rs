@@ -108,6 +108,30 @@ impl Vector {
         }
     }
 
+    /// The given rows, laid out as `shape` says.
+    pub fn take_as(&self, rows: &Rows, shape: &Shape) -> Vector {
+        match rows {
+            Rows::Range(range) if self.is_dictionary_of(shape) => {
+                self.take(&Rows::Selected(&Vec::from_iter(range.start as u32..range.end as u32)))
+            }
+            _ => self.take(rows),
+        }
+        .conform(shape)
+    }
+
+    /// Whether `shape` codes these very strings, so that a row's number is its code.
+    pub fn is_dictionary_of(&self, shape: &Shape) -> bool {
+        matches!((&self.values, &shape.dictionary), (Values::Strings(a), Some(b)) if Arc::ptr_eq(a, b))
+    }
+
+    /// Whether it is laid out as `shape` says.
+    pub fn conforms(&self, shape: &Shape) -> bool {
+        let (held, wanted) = (self.dictionary.as_ref(), shape.dictionary.as_ref());
+        self.values.layout() == shape.layout
+            && held.map(Arc::as_ptr) == wanted.map(Arc::as_ptr)
+            && (self.nulls.is_some() || !shape.nullable)
+    }
+
     /// The same rows with no dictionary.
     pub fn decoded(&self) -> Vector {
         let Some(dictionary) = &self.dictionary else { return self.clone() };

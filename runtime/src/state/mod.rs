@@ -1,7 +1,17 @@
 //! The state of operators, which either engine may fill and either may read.
 
+mod collector;
+pub mod groups;
+pub mod join;
+mod meters;
+mod output;
 mod relation;
 pub mod sort;
+mod top_k;
 pub mod window;
 
+pub use collector::{Collector, Quota};
+pub use meters::Meters;
+pub use output::{Output, OutputLayout};
 pub use relation::{Relation, Stored, ZONE_ROWS};
+pub use top_k::{Ordering, TopK};

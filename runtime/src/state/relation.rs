@@ -91,6 +91,19 @@ impl Relation {
         Relation { columns: self.columns.iter().map(column).collect(), len: rows.len() }
     }
 
+    /// Of its values and NULL flags, without the dictionaries that it shares.
+    pub fn bytes(&self) -> usize {
+        let of = |Stored { vector, shape, .. }: &Stored| {
+            let text = if let Values::Strings(strings) = &vector.values {
+                strings.bytes().len()
+            } else {
+                0
+            };
+            self.len * (shape.layout.width() + usize::from(shape.nullable)) + text
+        };
+        self.columns.iter().map(of).sum()
+    }
+
     pub fn batch(&self) -> Batch {
         Batch::new(self.columns.iter().map(|column| column.vector.clone()).collect(), self.len)
     }

@@ -2,6 +2,7 @@
 
 mod data_type;
 mod fold;
+pub mod hash;
 mod like;
 pub mod nested;
 mod order;

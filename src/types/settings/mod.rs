@@ -101,6 +101,8 @@ settings! {
     disabled_operators: Names = "wholestage.codegen.disabledOperators" or "";
     /// A pipeline with fewer input rows than this is interpreted; 0 compiles everything.
     codegen_min_rows: u64 = "wholestage.codegen.minRows" or "20000";
+    /// Whether filters use AVX2 where the processor has it. The answers are the same either way.
+    simd: bool = "wholestage.simd" or "true";
     /// Whether a pipeline that fails to compile is interpreted, or else fails the query.
     codegen_fallback: bool = "spark.sql.codegen.fallback" or "true";
     /// A pipeline with more IR instructions than this is interpreted.

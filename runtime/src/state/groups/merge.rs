@@ -1,0 +1,186 @@
+//! All threads' groups, merged a piece at a time by whichever thread reads that piece.
+
+use std::sync::Mutex;
+
+use bumpalo::Bump;
+
+use super::partitions::{PARTITIONS, Partitions};
+use super::row::Row;
+use super::{Aggregator, Cursor, GroupLayout, Method};
+use crate::batch::{Batch, Flow, Shape};
+use crate::error::Result;
+use crate::memory::Block;
+use crate::workers::{Workers, chunks};
+
+const BATCH_GROUPS: usize = 2048;
+const DIRECT_PIECE_GROUPS: usize = 1 << 14;
+/// Fewer hashed groups than this are merged as one piece.
+const PARTITIONED_FROM: usize = 1 << 14;
+
+pub struct Groups {
+    layout: GroupLayout,
+    shares: Vec<Share>,
+    pieces: usize,
+    row_limit: usize,
+}
+
+/// What one thread gathered.
+struct Share {
+    first: Row,
+    /// The rows of its hash table, by piece.
+    listed: Vec<Vec<Row>>,
+    partitions: Option<Partitions>,
+    table: Block<u8>,
+    /// Only kept alive, for the rows that point into it.
+    _arena: Mutex<Bump>,
+}
+
+impl Groups {
+    pub fn new<'a>(
+        layout: &'a GroupLayout,
+        mut aggregators: Vec<Aggregator<'a>>,
+        workers: &Workers,
+    ) -> Groups {
+        if layout.method == Method::Single && aggregators.is_empty() {
+            aggregators.push(Aggregator::new(layout));
+        }
+        let (pieces, row_limit) = match layout.method {
+            _ if aggregators.is_empty() => (0, 0),
+            Method::Single => (1, 1),
+            Method::Direct { groups, .. } => (groups.div_ceil(DIRECT_PIECE_GROUPS), groups),
+            Method::Runs | Method::Hashed => {
+                let groups = aggregators.iter().map(Aggregator::group_limit).sum();
+                let scattered = aggregators.iter().any(|one| one.partitions.is_some());
+                (if scattered || groups >= PARTITIONED_FROM { PARTITIONS } else { 1 }, groups)
+            }
+        };
+        let shares = workers.if_worthwhile(pieces == PARTITIONS).map(aggregators, |aggregator| {
+            let mut listed = Vec::new();
+            if layout.method == Method::Hashed {
+                listed.resize(pieces, Vec::new());
+                let piece = |row| (layout.hash(row) >> Cursor::SHIFT) as usize & (pieces - 1);
+                aggregator.used_rows().into_iter().for_each(|row| listed[piece(row)].push(row));
+            }
+            let first = aggregator.row(0);
+            let Aggregator { table, partitions, arena, .. } = aggregator;
+            Share { first, listed, partitions, table, _arena: Mutex::new(arena) }
+        });
+        Groups { layout: layout.clone(), shares, pieces, row_limit }
+    }
+
+    pub fn shapes(&self) -> Vec<Shape> {
+        self.layout.shapes()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let partitioned = |share: &Share| share.partitions.as_ref().map_or(0, Partitions::bytes);
+        self.shares.iter().map(|share| share.table.len() + partitioned(share)).sum()
+    }
+
+    pub fn pieces(&self) -> usize {
+        self.pieces
+    }
+
+    pub fn row_limit(&self) -> usize {
+        self.row_limit
+    }
+
+    /// Merges a piece in place and passes on its groups. Each piece may be read once.
+    pub fn read(&self, piece: usize, consume: &mut dyn FnMut(&Batch) -> Flow) -> Flow {
+        let (layout, arena) = (&self.layout, Bump::new());
+        match layout.method {
+            Method::Single => {
+                let all = self.shares[0].first;
+                let pairs = Vec::from_iter(self.shares[1..].iter().map(|share| (all, share.first)));
+                merge_pairs(layout, &pairs, &arena)?;
+                consume(&layout.read(&[all])?)
+            }
+            Method::Direct { groups, present } => {
+                let start = piece * DIRECT_PIECE_GROUPS;
+                let piece = start..groups.min(start + DIRECT_PIECE_GROUPS);
+                chunks(piece, BATCH_GROUPS * 2).try_for_each(|keys| {
+                    let batch = self.read_direct(keys, present, &arena)?;
+                    if batch.len > 0 { consume(&batch) } else { Ok(()) }
+                })
+            }
+            Method::Runs | Method::Hashed => {
+                let mut rows = Vec::new();
+                for share in &self.shares {
+                    rows.extend(&share.listed[piece]);
+                    share.partitions.iter().for_each(|all| all.list(piece, &mut rows));
+                }
+                if !matches!(self.shares[..], [Share { partitions: None, .. }]) {
+                    merge_equal(layout, &mut rows, &arena)?;
+                }
+                rows.chunks(BATCH_GROUPS).try_for_each(|rows| consume(&layout.read(rows)?))
+            }
+        }
+    }
+
+    fn read_direct(
+        &self,
+        keys: std::ops::Range<usize>,
+        present: usize,
+        arena: &Bump,
+    ) -> Result<Batch> {
+        let (layout, all) = (&self.layout, &self.shares[0]);
+        let row = |share: &Share, key: u64| share.first.after(key as usize * layout.row_bytes());
+        let used_keys = |share: &Share| {
+            let (mut used, mut count) = (vec![0; keys.len()], 0);
+            for key in keys.start as u64..keys.end as u64 {
+                used[count] = key;
+                count += usize::from(row(share, key).get::<u8>(present));
+            }
+            used.truncate(count);
+            used
+        };
+        for share in &self.shares[1..] {
+            let pairs = Vec::from_iter(
+                used_keys(share).into_iter().map(|key| (row(all, key), row(share, key))),
+            );
+            pairs.iter().for_each(|(to, _)| to.set(present, 1_u8));
+            merge_pairs(layout, &pairs, arena)?;
+        }
+        let keys = used_keys(all);
+        let rows = Vec::from_iter(keys.iter().map(|&key| row(all, key)));
+        layout.read_keyed(&[keys], &rows)
+    }
+}
+
+fn merge_pairs(layout: &GroupLayout, pairs: &[(Row, Row)], arena: &Bump) -> Result<()> {
+    layout.slots.iter().try_for_each(|slot| slot.merge(pairs, arena))
+}
+
+/// Folds rows with equal keys into the first of them, and leaves only those in `rows`.
+pub(super) fn merge_equal(layout: &GroupLayout, rows: &mut Vec<Row>, arena: &Bump) -> Result<()> {
+    const AHEAD: usize = 16;
+    // An entry is one more than a position in `rows`, under as many bits of the hash as are left.
+    let mask = (rows.len() * 4).next_power_of_two() - 1;
+    let position_mask = (rows.len() as u32 + 1).next_power_of_two() - 1;
+    let mut entries = Block::<u32>::zeroed(mask + 1);
+    let entries: &mut [u32] = &mut entries;
+    let (mut pairs, mut kept) = (Vec::new(), 0);
+    for at in 0..rows.len() {
+        rows[(at + AHEAD).min(rows.len() - 1)].prefetch();
+        let row = rows[at];
+        let hash = layout.hash(row);
+        let (mut place, tag) =
+            ((hash >> Aggregator::PLACE_SHIFT) as usize, hash as u32 & !position_mask);
+        loop {
+            let entry = entries[place & mask];
+            if entry == 0 {
+                (rows[kept], kept) = (row, kept + 1);
+                entries[place & mask] = tag | kept as u32;
+                break;
+            }
+            let first = || rows[(entry & position_mask) as usize - 1];
+            if entry & !position_mask == tag && layout.same_key(first(), row) {
+                pairs.push((first(), row));
+                break;
+            }
+            place += 1;
+        }
+    }
+    rows.truncate(kept);
+    pairs.chunks(BATCH_GROUPS).try_for_each(|pairs| merge_pairs(layout, pairs, arena))
+}

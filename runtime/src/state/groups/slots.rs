@@ -1,0 +1,410 @@
+//! An aggregate's slots in a row: how wide they must be, and how rows fold into them.
+
+use bumpalo::Bump;
+
+use super::GroupSpec;
+use super::keys::ordinals_as;
+use super::row::Row;
+use crate::batch::{Bounds, Integer, Layout, Shape, Strings, Values, Vector};
+use crate::error::{Error, Result};
+use crate::value::{DataType, Fold, Moments};
+use crate::{error, match_integer_layout};
+
+#[derive(Clone)]
+pub struct SlotSpec {
+    pub fold: Fold,
+    pub inputs: Vec<(DataType, Shape)>,
+    pub data_type: DataType,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// An integer or a code, or for any fold but `Sum` a float's ordinal.
+    Integer(Layout),
+    /// A sum that may not fit even 128 bits, so that each addition is checked.
+    CheckedSum,
+    FloatSum,
+    /// A [`Buffer`].
+    Bytes,
+    /// The first so many bytes of [`Moments`].
+    Moments(usize),
+}
+
+/// The offsets of a growing byte string's three words.
+pub struct Buffer;
+
+impl Buffer {
+    pub const ADDRESS: usize = 0;
+    pub const LEN: usize = 8;
+    pub const CAPACITY: usize = 16;
+}
+
+#[derive(Clone)]
+pub struct SlotLayout {
+    pub spec: SlotSpec,
+    pub storage: Storage,
+    pub offset: usize,
+    /// A byte that is set once a row has been taken in; absent where that goes without saying.
+    pub seen: Option<usize>,
+    /// Of the result.
+    pub shape: Shape,
+    /// For a sum that may exceed its type, the type's bounds.
+    checked: Option<Bounds>,
+}
+
+impl SlotLayout {
+    /// Places the slots after what `row` holds, and adds their initial values to it.
+    pub(super) fn append_all(group: &GroupSpec, row: &mut Vec<u8>) -> Vec<SlotLayout> {
+        let mut slots = Vec::from_iter(group.slots.iter().map(|spec| SlotLayout::new(spec, group)));
+        let mut widest_first: Vec<&mut SlotLayout> = slots.iter_mut().collect();
+        widest_first.sort_by_key(|slot| std::cmp::Reverse(slot.storage.bytes()));
+        for slot in widest_first {
+            slot.offset = row.len();
+            row.extend(
+                slot.initial().to_le_bytes().into_iter().chain([0; 48]).take(slot.storage.bytes()),
+            );
+        }
+        for seen in slots.iter_mut().filter_map(|slot| slot.seen.as_mut()) {
+            *seen = row.len();
+            row.push(0);
+        }
+        slots
+    }
+
+    fn new(spec: &SlotSpec, group: &GroupSpec) -> SlotLayout {
+        let rows = i128::from(group.row_limit);
+        let input = spec.inputs.first().map(|(_, shape)| shape);
+        let may_stay_empty = group.keys.is_empty() || spec.inputs.iter().any(|(_, i)| i.nullable);
+        let of_type = || Shape::of(&spec.data_type, false);
+        let exact = |bounds| {
+            (
+                Storage::Integer(Layout::holding(bounds).max(Layout::I32)),
+                Shape::integers(bounds, false),
+            )
+        };
+        let mut checked = None;
+        let (storage, shape) = match (spec.fold, input) {
+            (Fold::Count, _) | (_, None) => exact((0, rows.min(i64::MAX.into()))),
+            (Fold::Moments, Some(input)) => {
+                let pairs = spec.inputs.len() == 2 || input.is_bytes();
+                (Storage::Moments(if pairs { 64 } else { 32 }), of_type())
+            }
+            (Fold::Sum, Some(Shape { bounds: None, .. })) => (Storage::FloatSum, of_type()),
+            (Fold::Sum, Some(Shape { bounds: Some((min, max)), .. })) => {
+                let total = rows.checked_mul(0.min(*min)).zip(rows.checked_mul(0.max(*max)));
+                let allowed = spec.data_type.bounds().unwrap_or_default();
+                match total {
+                    Some(total) if allowed.0 <= total.0 && total.1 <= allowed.1 => exact(total),
+                    _ => {
+                        checked = Some(allowed);
+                        (total.map_or(Storage::CheckedSum, |total| exact(total).0), of_type())
+                    }
+                }
+            }
+            (Fold::Append, _) => (Storage::Bytes, of_type()),
+            (Fold::Min | Fold::Max, Some(input))
+                if input.is_bytes() && input.ordinals().is_none() =>
+            {
+                (Storage::Bytes, of_type())
+            }
+            (Fold::BitAnd | Fold::BitOr | Fold::BitXor, _) => {
+                (Storage::Integer(of_type().layout), of_type())
+            }
+            (_, Some(input)) => match input.layout {
+                Layout::Strings => (Storage::Bytes, of_type()),
+                Layout::F32 | Layout::F64 => (Storage::Integer(Layout::I64), input.clone()),
+                layout => (Storage::Integer(layout), input.clone()),
+            },
+        };
+        let nullable = spec.fold != Fold::Count && may_stay_empty;
+        let compares_text = storage == Storage::Bytes && spec.fold == Fold::Min;
+        let seen = (nullable || spec.fold == Fold::First || compares_text).then_some(0);
+        SlotLayout {
+            spec: spec.clone(),
+            storage,
+            offset: 0,
+            seen,
+            shape: Shape { nullable, ..shape },
+            checked,
+        }
+    }
+
+    fn initial(&self) -> i128 {
+        let Storage::Integer(layout) = self.storage else { return 0 };
+        let least = -1_i128 << (layout.width() * 8 - 1);
+        match self.spec.fold {
+            Fold::Min => !least,
+            Fold::Max => least,
+            Fold::BitAnd => -1,
+            _ => 0,
+        }
+    }
+
+    /// Whether the slot holds a float's very bits, as it must where -0.0 is to stay -0.0.
+    pub fn holds_float_bits(&self) -> bool {
+        matches!(self.spec.fold, Fold::First | Fold::Last) && self.spec.data_type.is_floating()
+    }
+
+    /// The bytes that `Append` takes of a number.
+    pub fn appended_width(&self) -> usize {
+        if matches!(self.spec.inputs[0].0, DataType::Decimal(_)) { 16 } else { 8 }
+    }
+
+    pub fn overflow() -> Error {
+        error!(ARITHMETIC_OVERFLOW, "A sum is too large for its type. try_sum gives NULL instead.")
+    }
+
+    /// Folds each row of `inputs` into the matching one of `rows`.
+    pub(super) fn update(&self, rows: &[Row], inputs: &[Vector], arena: &Bump) -> Result<()> {
+        if inputs.iter().any(|input| input.nulls.is_some()) {
+            let valid = |at: &u32| inputs.iter().all(|input| !input.is_null(*at as usize));
+            let valid = Vec::from_iter((0..rows.len() as u32).filter(valid));
+            let rows = Vec::from_iter(valid.iter().map(|&at| rows[at as usize]));
+            let take =
+                |input: &Vector| input.take(&crate::batch::Rows::Selected(&valid)).with_nulls(None);
+            return self.update(&rows, &Vec::from_iter(inputs.iter().map(take)), arena);
+        }
+        let at = self.offset;
+        let floats = |input: &Vector| match &input.values {
+            Values::F64(floats) => floats.clone(),
+            other => {
+                other.as_slice::<f32>().unwrap_or_default().iter().map(|&f| f64::from(f)).collect()
+            }
+        };
+        let bits = |input: &Vector| {
+            Vector::new(Vec::from_iter(floats(input).iter().map(|f| f.to_bits() as i64)))
+        };
+        match (self.storage, inputs) {
+            (Storage::Integer(layout), _) if self.spec.fold == Fold::Count => {
+                match_integer_layout!(layout,
+                    T => rows.iter().for_each(|row| row.set::<T>(at, row.get::<T>(at) + 1)),
+                    _ => {},
+                )
+            }
+            (Storage::Integer(_), [input]) if self.holds_float_bits() => {
+                self.fold_integers::<i64>(self.spec.fold, rows, &bits(input));
+            }
+            (Storage::Integer(layout), [input]) => match_integer_layout!(layout,
+                T => self.fold_integers::<T>(self.spec.fold, rows, input),
+                _ => {},
+            ),
+            (Storage::CheckedSum, [input]) => {
+                for (row, &term) in rows.iter().zip(&input.values.integers::<i128>()) {
+                    row.set(at, term.checked_add(row.get(at)).ok_or_else(SlotLayout::overflow)?);
+                }
+            }
+            (Storage::FloatSum, [input]) => {
+                rows.iter()
+                    .zip(&floats(input))
+                    .for_each(|(row, term)| row.set(at, row.get::<f64>(at) + term));
+            }
+            (Storage::Bytes, [input]) if input.is_bytes() => {
+                rows.iter()
+                    .zip(0..)
+                    .for_each(|(&row, at)| self.fold_bytes(row, input.bytes(at), arena));
+            }
+            (Storage::Bytes, [input]) => {
+                let numbers =
+                    if input.values.layout().is_integer() { input.clone() } else { bits(input) };
+                let width = self.appended_width();
+                numbers.zip_ordinals(rows.iter(), |&row, n| {
+                    self.fold_bytes(row, &n.to_le_bytes()[..width], arena)
+                });
+            }
+            (Storage::Moments(_), [input]) if input.is_bytes() => {
+                rows.iter()
+                    .zip(0..)
+                    .for_each(|(&row, at)| self.fold_bytes(row, input.bytes(at), arena));
+            }
+            (Storage::Moments(_), [x, ..]) => {
+                let (xs, ys) = (floats(x), inputs.get(1).map(floats));
+                for (at, &row) in rows.iter().enumerate() {
+                    self.with_moments(row, |sums| {
+                        sums.add(xs[at], ys.as_ref().map_or(0.0, |ys| ys[at]))
+                    });
+                }
+            }
+            _ => return Err(Error::internal("A fold has the wrong number of inputs.")),
+        }
+        if let Some(seen) = self.seen {
+            rows.iter().for_each(|row| row.set(seen, 1_u8));
+        }
+        Ok(())
+    }
+
+    fn fold_integers<T: Integer>(&self, fold: Fold, rows: &[Row], input: &Vector) {
+        let mut terms = vec![T::truncate(0); rows.len()];
+        input.zip_ordinals(terms.iter_mut(), |term, ordinal| *term = T::truncate(ordinal));
+        self.combine(fold, rows.iter().copied().zip(terms));
+    }
+
+    #[inline]
+    fn combine<T: Integer>(&self, fold: Fold, terms: impl Iterator<Item = (Row, T)>) {
+        #[inline(always)]
+        fn each<T: Integer>(
+            terms: impl Iterator<Item = (Row, T)>,
+            at: usize,
+            op: impl Fn(i128, i128) -> i128,
+        ) {
+            terms.for_each(|(row, term)| {
+                row.set(at, T::truncate(op(row.get::<T>(at).into(), term.into())))
+            });
+        }
+        let at = self.offset;
+        match (fold, self.seen) {
+            (Fold::Min, _) => terms.for_each(|(row, term)| row.set(at, term.min(row.get(at)))),
+            (Fold::Max, _) => terms.for_each(|(row, term)| row.set(at, term.max(row.get(at)))),
+            (Fold::BitAnd, _) => each(terms, at, |a, b| a & b),
+            (Fold::BitOr, _) => each(terms, at, |a, b| a | b),
+            (Fold::BitXor, _) => each(terms, at, |a, b| a ^ b),
+            (Fold::First, Some(seen)) => terms.for_each(|(row, term)| {
+                row.set(at, if row.get::<u8>(seen) == 0 { term } else { row.get(at) });
+                row.set(seen, 1_u8);
+            }),
+            (Fold::First | Fold::Last, _) => each(terms, at, |_, b| b),
+            _ => each(terms, at, i128::wrapping_add),
+        }
+    }
+
+    /// Folds in one byte string, and notes that the slot has seen a row.
+    #[inline]
+    pub(super) fn fold_bytes(&self, row: Row, bytes: &[u8], arena: &Bump) {
+        let empty = self.seen.is_some_and(|seen| row.get::<u8>(seen) == 0);
+        let held = || row.text(self.offset);
+        match self.spec.fold {
+            Fold::Moments => self.with_moments(row, |sums| sums.merge(&Moments::from_bytes(bytes))),
+            Fold::Append => self.write_bytes(row, held().len(), bytes, arena),
+            Fold::Min if !empty && bytes >= held() => {}
+            Fold::Max if bytes <= held() => {}
+            Fold::First if !empty => {}
+            _ => self.write_bytes(row, 0, bytes, arena),
+        }
+        if let Some(seen) = self.seen {
+            row.set(seen, 1_u8);
+        }
+    }
+
+    /// Leaves the buffer with its first `kept` bytes, followed by `bytes`.
+    #[inline]
+    fn write_bytes(&self, row: Row, kept: usize, bytes: &[u8], arena: &Bump) {
+        let (buffer, len) = (row.after(self.offset), kept + bytes.len());
+        if len > buffer.get(Buffer::CAPACITY) {
+            let capacity = len.max(buffer.get::<usize>(Buffer::CAPACITY) * 2);
+            let grown = arena.alloc_slice_fill_copy(capacity, 0);
+            grown[..kept].copy_from_slice(&buffer.text(Buffer::ADDRESS)[..kept]);
+            buffer.set(Buffer::ADDRESS, grown.as_mut_ptr() as usize);
+            buffer.set(Buffer::CAPACITY, capacity);
+        }
+        if !bytes.is_empty() {
+            buffer.follow(Buffer::ADDRESS).bytes(kept, bytes.len()).copy_from_slice(bytes);
+        }
+        buffer.set(Buffer::LEN, len);
+    }
+
+    #[inline(always)]
+    fn with_moments(&self, row: Row, change: impl FnOnce(&mut Moments)) {
+        let apply = |bytes: &mut [u8]| {
+            let mut sums = Moments::from_bytes(bytes);
+            change(&mut sums);
+            bytes.copy_from_slice(&sums.to_bytes()[..bytes.len()]);
+        };
+        // Constant lengths let the copies become moves.
+        if self.storage.bytes() == 32 {
+            apply(row.bytes(self.offset, 32))
+        } else {
+            apply(row.bytes(self.offset, 64))
+        }
+    }
+
+    /// Folds the slot of each pair's second row into that of its first.
+    pub(super) fn merge(&self, pairs: &[(Row, Row)], arena: &Bump) -> Result<()> {
+        let at = self.offset;
+        let pairs = pairs
+            .iter()
+            .copied()
+            .filter(|(_, from)| self.seen.is_none_or(|seen| from.get::<u8>(seen) != 0));
+        match self.storage {
+            Storage::Integer(layout) => match_integer_layout!(layout,
+                T => self.combine(self.spec.fold, pairs.clone().map(|(to, from)| (to, from.get::<T>(at)))),
+                _ => {},
+            ),
+            Storage::CheckedSum => {
+                for (to, from) in pairs.clone() {
+                    to.set(
+                        at,
+                        to.get::<i128>(at)
+                            .checked_add(from.get(at))
+                            .ok_or_else(SlotLayout::overflow)?,
+                    );
+                }
+            }
+            Storage::FloatSum => pairs
+                .clone()
+                .for_each(|(to, from)| to.set(at, to.get::<f64>(at) + from.get::<f64>(at))),
+            Storage::Bytes => {
+                pairs.clone().for_each(|(to, from)| self.fold_bytes(to, from.text(at), arena))
+            }
+            Storage::Moments(len) => {
+                pairs.clone().for_each(|(to, from)| self.fold_bytes(to, from.bytes(at, len), arena))
+            }
+        }
+        if let Some(seen) = self.seen {
+            pairs.for_each(|(to, _)| to.set(seen, 1_u8));
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&self, rows: &[Row]) -> Result<Vector> {
+        let (at, rows) = (self.offset, rows.iter());
+        let seen = self.seen.filter(|_| self.shape.nullable);
+        // What lies under a NULL must still be a valid code.
+        let or_zero = |row: &Row, held: i128| {
+            if seen.is_none_or(|seen| row.get::<u8>(seen) != 0) { held } else { 0 }
+        };
+        let bits = |row: &Row| row.get::<f64>(at);
+        let values: Values = match self.storage {
+            Storage::FloatSum => Vec::from_iter(rows.clone().map(bits)).into(),
+            _ if self.holds_float_bits() && self.shape.layout == Layout::F64 => {
+                Vec::from_iter(rows.clone().map(bits)).into()
+            }
+            _ if self.holds_float_bits() => {
+                Vec::from_iter(rows.clone().map(|row| bits(row) as f32)).into()
+            }
+            Storage::Bytes => Strings::from_iter(rows.clone().map(|row| row.text(at))).into(),
+            Storage::Moments(len) => Strings::from_iter(
+                rows.clone().map(|row| Moments::from_bytes(row.bytes(at, len)).to_bytes()),
+            )
+            .into(),
+            Storage::Integer(_) | Storage::CheckedSum => {
+                match_integer_layout!(self.storage.layout(),
+                    T => {
+                        let held = rows.clone().map(|row| or_zero(row, Into::into(row.get::<T>(at))));
+                        if self.checked.is_some_and(|(min, max)| held.clone().any(|sum| sum < min || sum > max)) {
+                            return Err(SlotLayout::overflow());
+                        }
+                        ordinals_as(self.shape.layout, held)
+                    },
+                    _ => unreachable!("not integers"),
+                )
+            }
+        };
+        let nulls = seen.map(|seen| Vec::from_iter(rows.map(|row| row.get::<u8>(seen) ^ 1)).into());
+        Ok(Vector { values, dictionary: self.shape.dictionary.clone(), nulls })
+    }
+}
+
+impl Storage {
+    /// The layout of the integers that it holds.
+    pub fn layout(self) -> Layout {
+        if let Storage::Integer(layout) = self { layout } else { Layout::I128 }
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Storage::Integer(_) | Storage::CheckedSum => self.layout().width(),
+            Storage::FloatSum => 8,
+            Storage::Bytes => 24,
+            Storage::Moments(bytes) => bytes,
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The vector stage: cheap tests that cannot fail, run with SIMD in front of each fused loop.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod filter;
+mod key_set;
+mod mask;
+mod screen;
+mod text;
+
+pub use filter::{Filter, Test, Verdict};
+pub use key_set::{Bitmap, Bloom, KeySet};
+pub use mask::{Mask, Simd};
+pub use screen::Screen;
+pub use text::TextTest;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,212 @@
+//! Compiles IR, owns the machine code, and keeps it for the next query that emits the same IR.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::{self, Function};
+use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::write::{FuncWriter, PlainWriter, decorate_function};
+use cranelift_codegen::{Context, control::ControlPlane};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Linkage, Module};
+use foldhash::HashMap;
+use wholestage_runtime::abi::Frame;
+
+use super::builder::Emitted;
+use crate::types::{Error, Result};
+
+/// One function's machine code. It refers to nothing outside itself but by address.
+pub struct Code {
+    entry: unsafe extern "C" fn(&mut Frame) -> usize,
+    module: Mutex<Option<JITModule>>,
+}
+
+impl Code {
+    /// # Safety
+    /// The frame must hold what the function was emitted for.
+    pub unsafe fn call(&self, frame: &mut Frame) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe { (self.entry)(frame) }
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.get_mut().unwrap_or_else(PoisonError::into_inner).take() {
+            // SAFETY: every call borrows `self`, so none is running.
+            unsafe { module.free_memory() };
+        }
+    }
+}
+
+/// The IR itself is the cache's key, so that no assumption can be left out of it.
+#[derive(PartialEq)]
+struct Key(Function);
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.stencil.hash(state);
+    }
+}
+
+#[derive(Default)]
+struct Cache {
+    /// With when each was last used.
+    entries: HashMap<Key, (Arc<Code>, u64)>,
+    clock: u64,
+}
+
+#[derive(Default)]
+pub struct Compiler {
+    target: OnceLock<Result<OwnedTargetIsa>>,
+    cache: Mutex<Cache>,
+}
+
+/// A function as people read it.
+pub struct Listing {
+    /// With comments that name the operator behind each part.
+    pub ir: String,
+    pub assembly: String,
+    pub instructions: usize,
+    pub code_bytes: usize,
+}
+
+fn failure(error: impl fmt::Debug) -> Error {
+    Error::internal(format!("Code generation failed: {error:?}"))
+}
+
+fn configure(target: isa::Builder) -> Result<OwnedTargetIsa> {
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("opt_level", "speed"),
+        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ] {
+        flags.set(name, value).map_err(failure)?;
+    }
+    target.finish(settings::Flags::new(flags)).map_err(failure)
+}
+
+impl Compiler {
+    /// For another machine, such as `aarch64-unknown-linux-gnu`. Its code can only be listed.
+    pub fn cross(triple: &str) -> Result<Compiler> {
+        let triple: target_lexicon::Triple = triple.parse().map_err(failure)?;
+        let target = configure(isa::lookup(triple).map_err(failure)?);
+        Ok(Compiler { target: target.into(), cache: Mutex::default() })
+    }
+
+    pub(super) fn target(&self) -> Result<&OwnedTargetIsa> {
+        let host = || configure(cranelift_native::builder().map_err(failure)?);
+        self.target.get_or_init(host).as_ref().map_err(Error::clone)
+    }
+
+    /// The code, and whether it had to be compiled. Profilers know it by `name`.
+    pub(super) fn code(
+        &self,
+        function: Function,
+        name: &str,
+        cache_entries: usize,
+    ) -> Result<(Arc<Code>, bool)> {
+        let (key, cache) =
+            (Key(function), || self.cache.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(code) = cache().get(&key) {
+            return Ok((code, false));
+        }
+        let code = Arc::new(Error::catch(|| self.compile(key.0.clone(), name))?);
+        cache().insert(key, code.clone(), cache_entries);
+        Ok((code, true))
+    }
+
+    fn compile(&self, function: Function, name: &str) -> Result<Code> {
+        let builder =
+            JITBuilder::with_isa(self.target()?.clone(), cranelift_module::default_libcall_names());
+        let mut module = JITModule::new(builder);
+        let id =
+            module.declare_function(name, Linkage::Local, &function.signature).map_err(failure)?;
+        module.define_function(id, &mut Context::for_function(function)).map_err(failure)?;
+        module.finalize_definitions().map_err(failure)?;
+        // SAFETY: the builder gives every function this signature.
+        let entry = unsafe {
+            std::mem::transmute::<*const u8, unsafe extern "C" fn(&mut Frame) -> usize>(
+                module.get_finalized_function(id),
+            )
+        };
+        Ok(Code { entry, module: Mutex::new(Some(module)) })
+    }
+
+    pub(super) fn list(&self, emitted: &Emitted) -> Result<Listing> {
+        let target: &dyn TargetIsa = self.target()?.as_ref();
+        let mut context = Context::for_function(emitted.function.clone());
+        context.set_disasm(true);
+        let compiled = context
+            .compile(target, &mut ControlPlane::default())
+            .map_err(|error| failure(error.inner))?;
+        let (assembly, code_bytes) =
+            (compiled.vcode.clone().unwrap_or_default(), compiled.code_buffer().len());
+        let mut ir = String::new();
+        let mut writer = Annotator { notes: &emitted.notes, last: None };
+        decorate_function(&mut writer, &mut ir, &context.func).map_err(failure)?;
+        Ok(Listing { ir, assembly, instructions: emitted.instructions(), code_bytes })
+    }
+}
+
+impl Cache {
+    fn get(&mut self, key: &Key) -> Option<Arc<Code>> {
+        self.clock += 1;
+        let (code, used) = self.entries.get_mut(key)?;
+        *used = self.clock;
+        Some(code.clone())
+    }
+
+    fn insert(&mut self, key: Key, code: Arc<Code>, capacity: usize) {
+        self.entries.insert(key, (code, self.clock));
+        while self.entries.len() > capacity {
+            let oldest = self.entries.values().map(|(_, used)| *used).min();
+            self.entries.retain(|_, (_, used)| Some(*used) != oldest);
+        }
+    }
+}
+
+/// Writes IR with a comment wherever the operator that emitted it changes.
+struct Annotator<'a> {
+    notes: &'a [&'static str],
+    last: Option<&'static str>,
+}
+
+impl FuncWriter for Annotator<'_> {
+    fn write_block_header(
+        &mut self,
+        to: &mut dyn fmt::Write,
+        function: &Function,
+        block: ir::Block,
+        _: usize,
+    ) -> fmt::Result {
+        PlainWriter.write_block_header(to, function, block, 4)
+    }
+
+    fn write_instruction(
+        &mut self,
+        to: &mut dyn fmt::Write,
+        function: &Function,
+        aliases: &SecondaryMap<ir::Value, Vec<ir::Value>>,
+        instruction: ir::Inst,
+        _: usize,
+    ) -> fmt::Result {
+        let location = function.srcloc(instruction);
+        let note = self.notes.get(location.bits() as usize).copied();
+        if let Some(note) = note.filter(|note| self.last.replace(note) != Some(note)) {
+            writeln!(to, "    ; {note}")?;
+        }
+        let mut line = String::new();
+        PlainWriter.write_instruction(&mut line, function, aliases, instruction, 0)?;
+        write!(to, "    {}", line.trim_start_matches(&location.to_string()).trim_start())
+    }
+}

@@ -1,0 +1,226 @@
+//! Finds or makes the row of a group, by whichever method the aggregation has.
+
+use wholestage_runtime::abi::{Field, Frame, Helper};
+use wholestage_runtime::batch::Layout;
+use wholestage_runtime::state::groups::{Aggregator, Bits, Cursor, GroupLayout, KeyValue, Method};
+
+use super::hash;
+use crate::codegen::builder::{Builder, Label, Val, Var, Word};
+use crate::codegen::values::{Data, SqlValue, Text};
+
+pub struct GroupTable<'b> {
+    b: Builder<'b>,
+    layout: &'b GroupLayout,
+    aggregator: Val<'b, Word>,
+    /// For runs: the current row, and its key's words.
+    run: Option<(Var<'b, Word>, Vec<Var<'b, Word>>)>,
+}
+
+/// A key as rows hold it.
+struct PackedKey<'b> {
+    words: Vec<Val<'b, Word>>,
+    texts: Vec<Text<'b>>,
+}
+
+impl<'b> GroupTable<'b> {
+    pub fn open(b: Builder<'b>, layout: &'b GroupLayout) -> GroupTable<'b> {
+        let aggregator = b.frame(Frame::SINK);
+        let run = (layout.method == Method::Runs).then(|| {
+            let row = aggregator.field(Aggregator::CURRENT);
+            (b.var(row), (0..layout.words).map(|word| b.var(row.field(Field(word * 8)))).collect())
+        });
+        GroupTable { b, layout, aggregator, run }
+    }
+
+    pub fn close(&self) {
+        if let Some((row, _)) = &self.run {
+            self.aggregator.set_field(Aggregator::CURRENT, row.get());
+        }
+    }
+
+    pub fn row_of(&self, keys: &[SqlValue<'b>]) -> Val<'b, Word> {
+        let key = self.pack(keys);
+        match (self.layout.method, &self.run) {
+            (Method::Direct { present, .. }, _) => {
+                let row = self
+                    .aggregator
+                    .constant_field(Aggregator::ROWS)
+                    .element(key.words[0], self.layout.row_bytes());
+                row.store(present, Layout::I8, self.b.truth(true));
+                row
+            }
+            (_, Some((row, words))) => self.extend_run(&key, *row, words),
+            _ => self.find_or_insert(&key),
+        }
+    }
+
+    fn pack(&self, keys: &[SqlValue<'b>]) -> PackedKey<'b> {
+        let b = self.b;
+        let mut words = vec![b.word(0); self.layout.words];
+        // Fields are added up as they are, and all their bases are taken off at once.
+        let mut offsets = vec![0_i64; words.len()];
+        offsets[0] = i64::from(!matches!(self.layout.method, Method::Direct { .. }));
+        let mut put = |bits: Bits, value: Val<'b, Word>| {
+            words[bits.word] = words[bits.word] + (value << i64::from(bits.shift))
+        };
+        let mut texts = Vec::new();
+        for (layout, key) in self.layout.keys.iter().zip(keys) {
+            let or_zero = |word| key.unless_null(word, b.word(0));
+            match layout.value {
+                KeyValue::Ordinal { bits, base } => {
+                    put(
+                        bits,
+                        key.null.map_or(key.ordinal(), |null| {
+                            null.select(b.argument(base), key.ordinal())
+                        }),
+                    );
+                    offsets[bits.word] =
+                        offsets[bits.word].wrapping_sub(base.wrapping_shl(bits.shift));
+                }
+                KeyValue::Wide(halves) => halves
+                    .into_iter()
+                    .zip(key.wide().halves())
+                    .for_each(|(bits, half)| put(bits, or_zero(half))),
+                KeyValue::Text { hash, .. } => {
+                    put(hash, or_zero(key.hash_word() >> i64::from(64 - hash.width)));
+                    texts.push(Text { len: or_zero(key.text().len), ..key.text() });
+                }
+            }
+            layout.null.inspect(|&bits| put(bits, key.is_null().to_word()));
+        }
+        let offset = |(word, offset): (Val<'b, Word>, i64)| {
+            if offset == 0 { word } else { word + b.argument(offset) }
+        };
+        PackedKey { words: words.into_iter().zip(offsets).map(offset).collect(), texts }
+    }
+
+    /// Jumps to `different` unless `row`, whose words equal the key's, also has its strings.
+    fn require_texts(&self, row: Val<'b, Word>, key: &PackedKey<'b>, different: Label) {
+        for (index, text) in key.texts.iter().enumerate() {
+            let [address, len] =
+                [0, 8].map(|at| row.field(Field(self.layout.text_offset(index) + at)));
+            self.b.jump_unless(text.equals(Text { address, len }), different);
+        }
+    }
+
+    fn write_key(&self, row: Val<'b, Word>, key: &PackedKey<'b>) {
+        key.words.iter().enumerate().for_each(|(at, &word)| row.set_field(Field(at * 8), word));
+        for (index, &Text { address, len }) in key.texts.iter().enumerate() {
+            let address = self.b.call(Aggregator::KEEP_TEXT, [self.aggregator, address, len]);
+            Data::Text(Text { address, len }).store(
+                row,
+                self.layout.text_offset(index),
+                Layout::Strings,
+            );
+        }
+    }
+
+    fn ask(&self, helper: Helper<2>) {
+        self.b.check(self.b.call(helper, [self.b.frame(Frame::CONTEXT), self.aggregator]), None);
+    }
+
+    /// Runs are often short, so a new one starts without a branch, unless strings must be copied.
+    fn extend_run(
+        &self,
+        key: &PackedKey<'b>,
+        row: Var<'b, Word>,
+        last_words: &[Var<'b, Word>],
+    ) -> Val<'b, Word> {
+        let (b, row_bytes) = (self.b, self.layout.row_bytes() as i64);
+        b.if_unlikely(row.get().eq(self.aggregator.field(Aggregator::LAST)), || {
+            self.close();
+            self.ask(Aggregator::ADD_RUNS);
+            row.set(self.aggregator.field(Aggregator::CURRENT));
+        });
+        let changes = key.words.iter().zip(last_words).map(|(&word, last)| word ^ last.get());
+        let changed = changes.reduce(|a, b| a | b).unwrap_or_else(|| b.word(0)).ne(0);
+        last_words.iter().zip(&key.words).for_each(|(last, &word)| last.set(word));
+        b.block(|same| {
+            if key.texts.is_empty() {
+                row.set(row.get() + changed.select::<Word>(row_bytes, 0));
+            } else {
+                b.block(|different| {
+                    b.jump_if(changed, different);
+                    self.require_texts(row.get(), key, different);
+                    b.jump(same);
+                });
+                row.set(row.get() + row_bytes);
+            }
+            self.write_key(row.get(), key);
+        });
+        row.get()
+    }
+
+    fn find_or_insert(&self, key: &PackedKey<'b>) -> Val<'b, Word> {
+        let (b, aggregator) = (self.b, self.aggregator);
+        let hash = hash(key.words.iter().copied()).unwrap_or_else(|| b.word(0));
+        let row = b.var(b.word(0));
+        b.block(|found| {
+            b.retry(|again| {
+                b.block(|claimed| {
+                    let cursors = aggregator.field(Aggregator::BYPASS);
+                    b.if_then(cursors.ne(0), || {
+                        row.set(self.append(cursors, hash, again));
+                        b.jump(claimed);
+                    });
+                    self.search(key, hash, row, found);
+                    let room = aggregator.field(Aggregator::ROOM);
+                    b.if_unlikely(room.eq(0), || {
+                        self.ask(Aggregator::MAKE_ROOM);
+                        b.jump(again);
+                    });
+                    aggregator.set_field(Aggregator::ROOM, room - 1);
+                });
+            });
+            self.write_key(row.get(), key);
+        });
+        row.get()
+    }
+
+    /// Sets `row` to the key's and jumps to `found`, or sets it to the free one where the key belongs.
+    fn search(&self, key: &PackedKey<'b>, hash: Val<'b, Word>, row: Var<'b, Word>, found: Label) {
+        let (b, aggregator) = (self.b, self.aggregator);
+        let place = b.var(hash >> i64::from(Aggregator::PLACE_SHIFT));
+        b.retry(|next| {
+            let index = place.get() & aggregator.field(Aggregator::MASK);
+            let candidate =
+                aggregator.field(Aggregator::ROWS).element(index, self.layout.row_bytes());
+            row.set(candidate);
+            b.block(|different| {
+                for (at, word) in key.words.iter().enumerate() {
+                    b.jump_unless(word.eq(candidate.field(Field(at * 8))), different);
+                }
+                self.require_texts(candidate, key, different);
+                aggregator.add_in_place(Aggregator::REPEATS.0, Layout::I64, b.word(1));
+                b.jump(found);
+            });
+            place.set(index + 1);
+            b.jump_if(candidate.field(Field(0)).ne(0), next);
+        });
+    }
+
+    /// A new row at the end of the hash's partition, with its slots as they start.
+    fn append(&self, cursors: Val<'b, Word>, hash: Val<'b, Word>, again: Label) -> Val<'b, Word> {
+        let (b, layout) = (self.b, self.layout);
+        let partition = hash >> i64::from(Cursor::SHIFT);
+        let cursor = cursors.element(partition, size_of::<Cursor>());
+        let row = cursor.field(Cursor::NEXT);
+        b.if_unlikely(row.eq(cursor.field(Cursor::END)), || {
+            b.check(
+                b.call(
+                    Aggregator::ADD_CHUNK,
+                    [b.frame(Frame::CONTEXT), self.aggregator, partition],
+                ),
+                None,
+            );
+            b.jump(again);
+        });
+        cursor.set_field(Cursor::NEXT, row + layout.row_bytes() as i64);
+        for (at, word) in
+            layout.initial.as_chunks().0.iter().enumerate().skip(layout.key_bytes() / 8)
+        {
+            row.set_field(Field(at * 8), i64::from_le_bytes(*word));
+        }
+        row
+    }
+}

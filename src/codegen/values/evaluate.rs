@@ -1,0 +1,128 @@
+//! Expressions over the current row.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use wholestage_runtime::abi::text;
+
+use super::{Data, SqlValue, Text, VectorAt, arithmetic, compare, kernel};
+use crate::codegen::builder::{Bool, Builder, Val};
+use crate::expr::{Column, ColumnId, Expr, ExprKind, Function, Lookup, Operation};
+use crate::pipeline::Shapes;
+use crate::types::Value;
+
+/// The columns that the loop has reached. Each is defined once, above all code that reads it.
+pub struct Row<'b> {
+    pub b: Builder<'b>,
+    pub shapes: &'b Shapes,
+    values: HashMap<ColumnId, SqlValue<'b>>,
+    /// What the code points into, to be kept alive with it.
+    pub constants: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Whether the row needs a value at all. Cheap expressions are computed either way, to spare a
+/// branch, but must not fail on a row that does not need them.
+pub type Guard<'b> = Option<Val<'b, Bool>>;
+
+impl<'b> Row<'b> {
+    pub fn new(b: Builder<'b>, shapes: &'b Shapes) -> Row<'b> {
+        Row { b, shapes, values: HashMap::default(), constants: Vec::new() }
+    }
+
+    pub fn define(&mut self, column: &Column, value: SqlValue<'b>) {
+        self.values.insert(column.id, value);
+    }
+
+    pub fn get(&self, column: &Column) -> SqlValue<'b> {
+        self.values[&column.id].clone()
+    }
+
+    pub fn evaluate(&mut self, expr: &Expr) -> SqlValue<'b> {
+        self.guarded(expr, None)
+    }
+
+    pub(super) fn guarded(&mut self, expr: &Expr, guard: Guard<'b>) -> SqlValue<'b> {
+        match expr.kind() {
+            ExprKind::Column(column) => return self.get(column),
+            ExprKind::And => return self.connective(expr, false, guard),
+            ExprKind::Or => return self.connective(expr, true, guard),
+            ExprKind::Case | ExprKind::Coalesce => return self.choice(expr, guard),
+            _ => {}
+        }
+        let args = Vec::from_iter(expr.args().iter().map(|arg| self.guarded(arg, guard)));
+        let null = SqlValue::any_null(&args);
+        match (expr.kind(), &args[..]) {
+            (ExprKind::Literal(value), _) => self.literal(value, expr),
+            (ExprKind::Not, [value]) => SqlValue::boolean(!value.truth(), null),
+            (ExprKind::IsNull, [value]) => SqlValue::boolean(value.is_null(), None),
+            (ExprKind::Compare(comparison), [left, right]) => {
+                SqlValue::boolean(compare::values(left, *comparison, right), null)
+            }
+            (ExprKind::NotDistinct, [left, right]) => {
+                SqlValue::boolean(compare::not_distinct(left, right), None)
+            }
+            (ExprKind::In(list), [value]) => {
+                SqlValue::boolean(self.contains(list, value, &expr.args()[0]), null)
+            }
+            (ExprKind::Lookup(lookup), [value]) => self.look_up(lookup, value),
+            (ExprKind::Call(function), _) => self.call(expr, function, &args, guard),
+            _ => unreachable!("{expr:?} has the wrong number of arguments"),
+        }
+    }
+
+    pub(super) fn literal(&self, value: &Value, like: &Expr) -> SqlValue<'b> {
+        let (b, shape) =
+            (self.b, Shapes::of_node(&Expr::literal(value.clone(), like.data_type().clone()), &[]));
+        let words = match value {
+            Value::Null => return SqlValue::null(b, &shape),
+            // These often let the optimizer drop an instruction.
+            Value::Int(small @ -1..=1) => [b.word(*small as i64); 2],
+            Value::Int(integer) => {
+                [*integer as i64, (integer >> 64) as i64].map(|half| b.argument(half))
+            }
+            Value::Float(float) => [b.argument(float.to_bits() as i64); 2],
+            Value::Bytes(bytes) => [b.address(bytes.as_ptr()), b.argument(bytes.len() as i64)],
+        };
+        SqlValue { data: Data::from_words(shape.layout, |at| words[at]), null: None, shape }
+    }
+
+    fn look_up(&self, lookup: &Lookup, key: &SqlValue<'b>) -> SqlValue<'b> {
+        let entry =
+            if lookup.base == 0 { key.word() } else { key.word() - self.b.argument(lookup.base) };
+        let table = VectorAt::resident(self.b, &lookup.table, lookup.shape.clone());
+        let found = table.get(key.unless_null(entry, self.b.word(0)));
+        let null = SqlValue::any_null([key, &found]);
+        SqlValue { null, shape: found.shape.clone().or_null(null.is_some()), ..found }
+    }
+
+    fn call(
+        &mut self,
+        expr: &Expr,
+        function: &Function,
+        args: &[SqlValue<'b>],
+        guard: Guard<'b>,
+    ) -> SqlValue<'b> {
+        let (b, null) = (self.b, SqlValue::any_null(args));
+        let shapes = Vec::from_iter(args.iter().map(|arg| arg.shape.clone()));
+        let shape = Shapes::of_node(expr, &shapes);
+        if let Operation::Matches(pattern) = &function.operation {
+            let Text { address, len } = args[0].text();
+            return SqlValue::boolean(
+                b.call(text::MATCHES, [b.address(Arc::as_ptr(pattern)), address, len]).ne(0),
+                null,
+            );
+        }
+        let needed = [guard, null.filter(|_| function.kernel.is_strict()).map(|null| !null)]
+            .into_iter()
+            .flatten();
+        let Some(inline) = arithmetic::inline(expr, args, &shapes) else {
+            return kernel::call_if(b, needed.reduce(|a, b| a & b), expr, args, &shape);
+        };
+        let fast = SqlValue { data: inline.data, null, shape: shape.clone() }.conform(&shape);
+        match inline.fails {
+            Some(fails) => kernel::replace_if(needed.fold(fails, |a, b| a & b), &fast, expr, args),
+            None => fast,
+        }
+    }
+}

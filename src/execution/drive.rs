@@ -1,0 +1,139 @@
+//! The morsel scheduler: each thread takes the next morsel, and pushes it through its own chain.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use wholestage_runtime::batch::{Batch, Consumer, Flow, Halt, Rows};
+use wholestage_runtime::state::Meters;
+use wholestage_runtime::state::groups::{Aggregator, GroupSink};
+use wholestage_runtime::vector::{Screen, Simd};
+use wholestage_runtime::workers::Workers;
+
+use super::feed::{Feed, Morsels};
+use super::prepare::Prepared;
+use crate::interpreter::Interpreter;
+use crate::pipeline::MeterId;
+
+type Chain<'a> = Box<dyn Consumer + 'a>;
+
+/// What all threads of a query see.
+pub struct Shared<'a> {
+    pub workers: &'a Workers,
+    /// For each thread.
+    pub meters: Vec<Meters>,
+    pub simd: Simd,
+    pub stop: &'a AtomicBool,
+}
+
+impl Shared<'_> {
+    /// Pushes all rows of `prepared` into `ends`, one for each thread. Morsels are numbered on from
+    /// `morsels`.
+    pub fn drive<'a>(
+        &'a self,
+        prepared: &'a Prepared,
+        ends: Vec<Chain<'a>>,
+        morsels: &mut u64,
+    ) -> Flow {
+        let ends = ends.into_iter().take(prepared.parallelism(self.workers));
+        let mut chains = Vec::from_iter(
+            ends.zip(&self.meters).map(|(end, meters)| self.chain(prepared, end, meters)),
+        );
+        match &prepared.feed {
+            Feed::Leaf(leaf) => {
+                self.share_out(prepared, &prepared.morsels(leaf, self.workers), chains, morsels)
+            }
+            Feed::Union(branches) => branches.iter().try_for_each(|branch| {
+                let ends = chains.iter_mut().map(|chain| Box::new(&mut **chain) as Chain).collect();
+                self.drive(branch, ends, morsels)
+            }),
+            Feed::Runs(input, layout) => {
+                let sink = |chain| {
+                    Box::new(GroupSink { aggregator: Aggregator::new(layout), drain: Some(chain) })
+                        as Chain
+                };
+                self.drive(input, chains.into_iter().map(sink).collect(), morsels)
+            }
+        }
+    }
+
+    fn chain<'a>(
+        &'a self,
+        prepared: &'a Prepared,
+        end: Chain<'a>,
+        meters: &'a Meters,
+    ) -> Chain<'a> {
+        let mut chain =
+            prepared.segments.iter().rfold(end, |next, (segment, program)| match program {
+                Some(program) => Box::new(program.start(next, meters, self.stop)) as Chain,
+                None => Box::new(Interpreter::new(segment, next, meters, self.stop)),
+            });
+        if !prepared.filters.is_empty() {
+            chain = Box::new(Screen::new(&prepared.filters, self.simd, chain));
+        }
+        match prepared.meter {
+            Some(source) => Box::new(Metered { source, meters, next: chain }),
+            None => chain,
+        }
+    }
+
+    fn share_out(
+        &self,
+        prepared: &Prepared,
+        morsels: &Morsels,
+        chains: Vec<Chain>,
+        numbered: &mut u64,
+    ) -> Flow {
+        let (next, first) = (AtomicUsize::new(0), *numbered);
+        *numbered += morsels.len() as u64;
+        // A metered scan must show all of its rows.
+        let filters = if prepared.meter.is_some() { &[][..] } else { &prepared.filters };
+        let flows =
+            self.workers.map(chains.into_iter().zip(&self.meters), |(mut chain, meters)| {
+                let claims = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+                let flow =
+                    claims.take_while(|&morsel| morsel < morsels.len()).try_for_each(|morsel| {
+                        prepared.meter.inspect(|source| meters.enter(source.0));
+                        match morsels.push(morsel, filters, &mut *chain) {
+                            _ if self.stop.load(Relaxed) => Err(Halt::Satisfied),
+                            Err(Halt::Failed(error)) => Err(error.into()),
+                            pushed => chain.end_morsel(first + morsel as u64).and(pushed),
+                        }
+                    });
+                next.store(morsels.len(), Relaxed);
+                meters.leave();
+                flow
+            });
+        flows
+            .into_iter()
+            .max_by_key(|flow| (matches!(flow, Err(Halt::Failed(_))), flow.is_err()))
+            .unwrap_or(Ok(()))
+    }
+
+    /// Counts the time of `work`, which is no pipeline, towards an operator.
+    pub fn timed<R>(&self, meter: Option<MeterId>, work: impl FnOnce() -> R) -> R {
+        meter.inspect(|meter| self.meters[0].enter(meter.0));
+        let result = work();
+        self.meters[0].leave();
+        result
+    }
+}
+
+/// Counts the rows of a source.
+struct Metered<'a> {
+    source: MeterId,
+    meters: &'a Meters,
+    next: Chain<'a>,
+}
+
+impl Consumer for Metered<'_> {
+    fn push(&mut self, batch: &Batch, rows: Rows) -> Flow {
+        self.meters.count(self.source.0, rows.len());
+        let flow = self.next.push(batch, rows);
+        self.meters.enter(self.source.0);
+        flow
+    }
+
+    fn end_morsel(&mut self, morsel: u64) -> Flow {
+        self.next.end_morsel(morsel)
+    }
+}

@@ -1,0 +1,315 @@
+//! Gets a pipeline ready just before it runs: its tables, its source, its variant, its code.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use wholestage_runtime::batch::{Batch, Consumer, Halt, Shape, Vector};
+use wholestage_runtime::state::groups::{Aggregator, GroupSink, Groups, Method};
+use wholestage_runtime::state::{Ordering, Relation};
+use wholestage_runtime::vector::Filter;
+
+use super::feed::{Feed, Leaf};
+use super::jobs::{Mode, Query, any_shapes};
+use super::series::SeriesReader;
+use super::{SegmentEngine, SegmentMetrics, assumptions};
+use crate::codegen::{Draft, Program};
+use crate::eval;
+use crate::expr::{Column, Expr};
+use crate::pipeline::{
+    self, Action, Aggregation, Input, MeterId, Pipeline, Segment, Sink, Source, Specialized,
+};
+use crate::sources::{Scan, ScanRequest};
+use crate::types::{Error, FactoryMode, Result};
+
+/// The vector stage's estimate of its survivors is not trusted below this share of its input.
+const LEAST_SHARE_KEPT: u64 = 16;
+
+/// A specialized pipeline that has no sink yet.
+pub struct Opened {
+    feed: Feed,
+    fitted: Specialized,
+    meter: Option<MeterId>,
+    output: Vec<Column>,
+}
+
+pub struct Prepared {
+    pub feed: Feed,
+    pub filters: Vec<Filter>,
+    pub segments: Vec<(Segment, Option<Program>)>,
+    pub meter: Option<MeterId>,
+    /// Of the rows, or of the groups, that it gives.
+    pub shapes: Vec<Shape>,
+    pub row_limit: u64,
+    pub expected_rows: u64,
+    /// Where its segments' metrics begin.
+    first_metrics: usize,
+}
+
+impl Opened {
+    /// Its rows, if they are some columns of its source as they stand.
+    pub fn at_rest(&self) -> Option<Relation> {
+        let Feed::Leaf(Leaf::Resident { relation, .. }) = &self.feed else { return None };
+        let unchanged =
+            self.fitted.filters.is_empty() && self.fitted.steps.is_empty() && self.meter.is_none();
+        Some(relation.project(&self.source_positions(&self.output).filter(|_| unchanged)?))
+    }
+
+    fn source_positions(&self, columns: &[Column]) -> Option<Vec<usize>> {
+        columns
+            .iter()
+            .map(|column| self.fitted.columns.iter().position(|held| held == column))
+            .collect()
+    }
+}
+
+impl Query<'_> {
+    pub(super) fn open(&mut self, pipeline: &Pipeline) -> Result<Opened> {
+        // The outermost joins come first: their keys may filter the builds of those within.
+        let filters = pipeline.key_filters.iter().map(|filter| (filter.table, true));
+        let probes = pipeline.steps.iter().rev().filter_map(|step| match &step.action {
+            Action::Probe(probe, table) => Some((*table, probe.emit.needs_match())),
+            _ => None,
+        });
+        let mut tables = HashMap::default();
+        for (job, needs_match) in filters.chain(probes) {
+            let table = self.table(job)?;
+            if needs_match && table.relation.len == 0 {
+                return self
+                    .open(&Pipeline::new(Source::Values(Vec::new()), pipeline.output.clone()));
+            }
+            tables.insert(job, table);
+        }
+        let feed = self.feed(pipeline)?;
+        let (row_limit, expected_rows) = match &pipeline.source {
+            Source::Rows(_) | Source::Marked { .. } if self.mode == Mode::Listed => (u64::MAX, 0),
+            Source::Table { scan, .. } if feed.row_limit() == u64::MAX => {
+                (u64::MAX, scan.table.statistics().rows as u64)
+            }
+            _ => (feed.row_limit(), feed.expected_rows()),
+        };
+        let input =
+            Input { shapes: feed.shapes(), resident: feed.resident(), row_limit, expected_rows };
+        let mut fitted = pipeline::specialize(pipeline, &input, &tables);
+        let stage = pipeline.steps.last().and_then(|step| step.stage);
+        let output = pipeline.output.iter().map(|column| fitted.column(column, stage)).collect();
+        Ok(Opened { feed, fitted, meter: pipeline.meter, output })
+    }
+
+    fn feed(&mut self, pipeline: &Pipeline) -> Result<Feed> {
+        let (columns, workers) = (&pipeline.columns, self.shared.workers);
+        Ok(match &pipeline.source {
+            Source::Table { scan, filters } => {
+                match scan.table.scan(&ScanRequest {
+                    fields: &scan.fields,
+                    columns,
+                    filters,
+                    workers,
+                })? {
+                    Scan::Resident(relation) => Feed::of(relation),
+                    Scan::Stream(reader) => Feed::Leaf(Leaf::Stream(reader)),
+                }
+            }
+            Source::Range(series) => Feed::Leaf(Leaf::Stream(Box::new(SeriesReader::new(series)))),
+            Source::Values(rows) => Feed::of(values(columns, rows)?),
+            Source::Rows(job) => Feed::of(self.relation(*job)?),
+            Source::PreviousRound(id) => Feed::of(
+                self.rounds
+                    .get(id)
+                    .cloned()
+                    .ok_or_else(|| Error::internal("No recursion is under way."))?,
+            ),
+            Source::Marked { table, probe } => {
+                let table = self.table(*table)?;
+                if let Some(probe) = probe {
+                    self.gather(probe, None)?;
+                }
+                Feed::Leaf(Leaf::Marked(table))
+            }
+            Source::Union(branches) => {
+                let prepare = |branch| {
+                    let opened = self.open(branch)?;
+                    self.prepare_rows(opened, None)
+                };
+                Feed::Union(branches.iter().map(prepare).collect::<Result<_>>()?)
+            }
+            Source::Groups(aggregation) => self.aggregate(aggregation, pipeline.meter)?,
+        })
+    }
+
+    /// Runs an aggregation. One whose groups come in runs is only prepared: it streams.
+    fn aggregate(&mut self, aggregation: &Aggregation, meter: Option<MeterId>) -> Result<Feed> {
+        let mut opened = self.open(&aggregation.input)?;
+        let keys = Vec::from_iter(
+            aggregation.keys.iter().map(|key| opened.fitted.column(key, aggregation.stage)),
+        );
+        let positions = opened.source_positions(&keys).unwrap_or_default();
+        let clustered = aggregation.ordered
+            || match (&aggregation.input.source, opened.feed.resident(), &positions[..]) {
+                (Source::Range(_), _, [_]) => true,
+                (Source::Table { .. }, Some(relation), &[key]) => relation.columns[key].sorted,
+                _ => false,
+            };
+        let grouping = opened.fitted.group(aggregation, keys, clustered);
+        let layout = grouping.layout.clone();
+        let mut prepared = self.prepare(opened, Sink::Groups(grouping), aggregation.stage)?;
+        prepared.shapes = layout.shapes();
+        if layout.method == Method::Runs {
+            prepared.feed.keep_together(positions);
+            return Ok(Feed::Runs(Box::new(prepared), layout));
+        }
+        let sinks = self
+            .run(&prepared, || GroupSink { aggregator: Aggregator::new(&layout), drain: None })?;
+        let aggregators = sinks.into_iter().map(|sink| sink.aggregator).collect();
+        let groups = Groups::new(&layout, aggregators, self.shared.workers);
+        self.hold(meter, || groups.bytes());
+        let row_limit = (groups.row_limit() as u64).min(prepared.row_limit.max(1));
+        Ok(Feed::Leaf(Leaf::Groups {
+            groups,
+            row_limit,
+            expected_rows: row_limit.min(prepared.expected_rows),
+        }))
+    }
+
+    /// `ordering` is that of the top-k that the rows go to, if they do.
+    pub(super) fn prepare_rows(
+        &mut self,
+        opened: Opened,
+        ordering: Option<&Ordering>,
+    ) -> Result<Prepared> {
+        let shapes = opened.fitted.shapes.of_all(&opened.output);
+        let ranked = ordering.and_then(|ordering| ordering.ranked_key(&shapes));
+        let sink = Sink::Rows { columns: opened.output.clone(), ranked };
+        Ok(Prepared { shapes, ..self.prepare(opened, sink, None)? })
+    }
+
+    fn prepare(&mut self, opened: Opened, sink: Sink, sink_stage: Option<u32>) -> Result<Prepared> {
+        let Opened { feed, mut fitted, meter, .. } = opened;
+        let (filters, row_limit, expected_rows) =
+            (std::mem::take(&mut fitted.filters), fitted.row_limit, fitted.expected_rows);
+        let work = expected_rows.max(feed.row_limit() / LEAST_SHARE_KEPT);
+        let worthwhile = work >= self.settings.codegen_min_rows
+            || self.settings.factory_mode == FactoryMode::CodegenOnly
+            || self.mode == Mode::Listed;
+        let (first_metrics, mut segments) = (self.segments.len(), Vec::new());
+        for segment in fitted.segments(sink, sink_stage) {
+            let (filters, resident) =
+                if segments.is_empty() { (&filters[..], feed.resident()) } else { (&[][..], None) };
+            let mut metrics = SegmentMetrics {
+                stage: segment.stage,
+                engine: if segment.stage.is_some() {
+                    SegmentEngine::SmallInput
+                } else {
+                    SegmentEngine::Interpreted
+                },
+                compile_time: Duration::ZERO,
+                run_time: Duration::ZERO,
+                assumptions: if self.mode == Mode::Plain {
+                    Vec::new()
+                } else {
+                    assumptions::describe(&segment, filters)
+                },
+                listing: None,
+            };
+            let compiles = worthwhile && segment.stage.is_some();
+            let program = compiles
+                .then(|| self.compile(&segment, !filters.is_empty(), resident, &mut metrics));
+            segments.push((segment, program.transpose()?.flatten()));
+            self.segments.push(metrics);
+        }
+        Ok(Prepared {
+            feed,
+            filters,
+            segments,
+            meter,
+            shapes: Vec::new(),
+            row_limit,
+            expected_rows,
+            first_metrics,
+        })
+    }
+
+    fn compile(
+        &self,
+        segment: &Segment,
+        selected: bool,
+        resident: Option<&Relation>,
+        metrics: &mut SegmentMetrics,
+    ) -> Result<Option<Program>> {
+        let (settings, started) = (self.settings, Instant::now());
+        let by_row = |at: usize| {
+            let stored = resident.and_then(|relation| relation.columns.get(at));
+            stored.is_some_and(|stored| {
+                stored.vector.is_dictionary_of(segment.shapes.of(&segment.input[at]))
+            })
+        };
+        let program = Error::catch(|| {
+            let draft = Draft::new(self.compiler, segment, selected, by_row)?;
+            if draft.instructions() > settings.huge_method_limit {
+                let (size, limit) = (draft.instructions(), settings.huge_method_limit);
+                return Err(Error::internal(format!(
+                    "{size} instructions exceed spark.sql.codegen.hugeMethodLimit={limit}"
+                )));
+            }
+            if self.mode == Mode::Listed {
+                (metrics.listing, metrics.engine) =
+                    (Some(draft.list(self.compiler)?), SegmentEngine::Compiled);
+                return Ok(None);
+            }
+            let name =
+                format!("wholestage_{}_{}", segment.stage.unwrap_or_default(), segment.summary());
+            let (program, fresh) =
+                draft.compile(self.compiler, &name, settings.code_cache_entries as usize)?;
+            metrics.engine = if fresh { SegmentEngine::Compiled } else { SegmentEngine::Cached };
+            Ok(Some(program))
+        });
+        metrics.compile_time = started.elapsed();
+        program.or_else(|error| {
+            if !settings.codegen_fallback || settings.factory_mode == FactoryMode::CodegenOnly {
+                return Err(error);
+            }
+            log::warn!("A stage is interpreted: {}", error.message());
+            metrics.engine = SegmentEngine::Fallback(error.message().to_owned());
+            Ok(None)
+        })
+    }
+
+    /// Drives all rows of a pipeline into sinks, one for each thread that takes part.
+    pub(super) fn run<S: Consumer>(
+        &mut self,
+        prepared: &Prepared,
+        sink: impl Fn() -> S + Sync,
+    ) -> Result<Vec<S>> {
+        if self.mode == Mode::Listed {
+            return Ok(Vec::new());
+        }
+        let (workers, started) = (self.shared.workers, Instant::now());
+        let mut sinks = workers.map(0..prepared.parallelism(workers), |_| sink());
+        let ends = sinks.iter_mut().map(|sink| Box::new(sink) as Box<dyn Consumer>).collect();
+        let flow = self.shared.drive(prepared, ends, &mut 0);
+        let elapsed = started.elapsed();
+        prepared.each_nested(&mut |nested| {
+            let metrics = &mut self.segments[nested.first_metrics..][..nested.segments.len()];
+            metrics.iter_mut().for_each(|metrics| metrics.run_time = elapsed);
+        });
+        match flow {
+            Err(Halt::Failed(error)) => Err(error),
+            _ => Ok(sinks),
+        }
+    }
+}
+
+fn values(columns: &[Column], rows: &[Vec<Expr>]) -> Result<Relation> {
+    let vector = |(at, column): (usize, &Column)| {
+        let cells = rows.iter().map(|row| eval::constant(&row[at])).collect::<Result<Vec<_>>>()?;
+        Ok(Vector::from_values(&column.data_type, &cells))
+    };
+    let batch =
+        Batch::new(columns.iter().enumerate().map(vector).collect::<Result<_>>()?, rows.len());
+    let mut relation = Relation::concat(
+        &any_shapes(columns),
+        &[batch],
+        &wholestage_runtime::workers::Workers::ALONE,
+    )?;
+    relation.columns = relation.columns.into_iter().map(|column| column.tightened()).collect();
+    Ok(relation)
+}

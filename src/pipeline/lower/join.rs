@@ -1,0 +1,160 @@
+//! A join is a job that builds one side, and a probe in the other side's pipeline. If the built side
+//! must be preserved, the probe marks its rows, and a further pipeline reads them.
+
+use wholestage_runtime::batch::Layout;
+use wholestage_runtime::state::join::{BuildKey, JoinLayout};
+
+use super::{Lowering, Site, on_columns, same_integer};
+use crate::expr::{Column, Expr, Named};
+use crate::physical::{BuildSide, Exec, JoinExec, JoinMethod, PhysicalPlan};
+use crate::pipeline::{Action, Emit, Finish, JobId, KeyFilter, Pipeline, Probe, ProbeKey, Source};
+use crate::plan::JoinKind;
+use crate::types::{DataType, Error, Result};
+
+impl Lowering {
+    pub(super) fn join(&mut self, site: Site, join: &JoinExec) -> Result<Pipeline> {
+        let build_side = match join.method {
+            JoinMethod::BroadcastHash(side)
+            | JoinMethod::ShuffledHash(side)
+            | JoinMethod::NestedLoop(side) => side,
+            JoinMethod::SortMerge => BuildSide::Right,
+        };
+        let (build_at, probe_at) = if build_side == BuildSide::Left { (0, 1) } else { (1, 0) };
+        let (emit, marks) = probe_role(&join.kind, build_side)?;
+        let merges = join.method == JoinMethod::SortMerge;
+        let sides = Vec::from_iter(join.keys.iter().map(|key| [&key.left, &key.right]));
+        let mut filters = across_keys(site.filters, join);
+
+        let mut build = self.input(site, build_at, &filters)?;
+        let (mut build_keys, mut built_keys) = (Vec::new(), Vec::new());
+        for (key, sides) in join.keys.iter().zip(&sides) {
+            let column = build.column_for(sides[build_at], site.stage);
+            let published = emit.needs_match()
+                && !key.null_safe
+                && !merges
+                && same_integer(sides[probe_at]).is_some();
+            build_keys.push(BuildKey {
+                column: build.output_position(&column),
+                null_safe: key.null_safe,
+                published,
+            });
+            built_keys.push(column);
+        }
+        let built = build.output.clone();
+        let one_word = |key: &Column| {
+            key.data_type.bounds().is_some_and(|all| Layout::holding(all) <= Layout::I64)
+        };
+        let layout = JoinLayout {
+            keys: if merges { Vec::new() } else { build_keys.clone() },
+            membership_only: !emit.has_pairs()
+                && !marks
+                && join.condition.conjuncts().is_empty()
+                && built_keys.iter().all(one_word),
+            marked: marks,
+            probe_rows: largest_table(&site.plan.inputs()[probe_at]),
+        };
+        let table = self.job(site, build, Finish::Index(layout));
+
+        let published =
+            build_keys.iter().zip(&sides).enumerate().filter(|(_, (key, _))| key.published);
+        filters.extend(published.filter_map(|(key, (_, sides))| {
+            Some(KeyFilter { table, key, column: same_integer(sides[probe_at])?.clone() })
+        }));
+        let mut pipeline = self.input(site, probe_at, &filters)?;
+        let keys =
+            join.keys.iter().zip(&sides).zip(built_keys).map(|((key, sides), built)| ProbeKey {
+                probing: pipeline.column_for(sides[probe_at], site.stage),
+                built,
+                null_safe: key.null_safe,
+            });
+        let (keys, condition) = (keys.collect(), join.condition.clone());
+        let probe = Probe { keys, built: built.clone(), condition, emit, marks, merges };
+        pipeline.push(Action::Probe(probe, table), site.stage);
+        Ok(if marks { preserve(site, &join.kind, table, built, pipeline) } else { pipeline })
+    }
+}
+
+/// What the probe emits, and whether it marks the table's rows.
+fn probe_role(kind: &JoinKind, build_side: BuildSide) -> Result<(Emit, bool)> {
+    use BuildSide::{Left, Right};
+    Ok(match (kind, build_side) {
+        (JoinKind::Inner, _) => (Emit::Pairs, false),
+        (JoinKind::Left, Right) | (JoinKind::Right, Left) => (Emit::PairsOrAlone, false),
+        (JoinKind::Left, Left) | (JoinKind::Right, Right) => (Emit::Pairs, true),
+        (JoinKind::Full, _) => (Emit::PairsOrAlone, true),
+        (JoinKind::Single, Right) => (Emit::OnePairOrAlone, false),
+        (JoinKind::Semi, Right) => (Emit::Matched, false),
+        (JoinKind::Anti, Right) => (Emit::Unmatched, false),
+        (JoinKind::Exists(verdict), Right) => (Emit::Verdict(verdict.clone()), false),
+        (JoinKind::Semi | JoinKind::Anti | JoinKind::Exists(_), Left) => (Emit::Nothing, true),
+        (JoinKind::Single, Left) | (JoinKind::Any(_), _) => {
+            return Err(Error::internal(format!("{kind:?} cannot build on the {build_side:?}.")));
+        }
+    })
+}
+
+/// Goes on from the table's marks, after `probe` has set them.
+fn preserve(
+    site: Site,
+    kind: &JoinKind,
+    table: JobId,
+    built: Vec<Column>,
+    mut probe: Pipeline,
+) -> Pipeline {
+    let matched = match kind {
+        JoinKind::Exists(verdict) => verdict.clone(),
+        _ => Column::new("matched", DataType::Boolean),
+    };
+    let columns = [&built, std::slice::from_ref(&matched)].concat();
+    let marked = |probe| {
+        let mut marked = Pipeline::new(Source::Marked { table, probe }, columns);
+        match kind {
+            JoinKind::Exists(_) => {}
+            JoinKind::Semi => marked.push(Action::Filter(matched.expr()), site.stage),
+            _ => marked.push(Action::Filter(!matched.expr()), site.stage),
+        }
+        marked
+    };
+    if matches!(kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Exists(_)) {
+        probe.output.clear();
+        return marked(Some(Box::new(probe)));
+    }
+    let (output, mut alone) = (site.plan.output().to_vec(), marked(None));
+    for column in output.iter().filter(|column| !built.contains(column)) {
+        alone.compute(
+            &Named { column: column.clone(), expr: Expr::null(column.data_type.clone()) },
+            site.stage,
+        );
+    }
+    (probe.output, alone.output) = (output.clone(), output.clone());
+    Pipeline::new(Source::Union(vec![probe, alone]), output)
+}
+
+/// Each filter on a key also holds for the key's other side: a row that it drops there could have
+/// joined only with rows that are dropped in the end. That is so for every kind of join.
+fn across_keys(filters: &[KeyFilter], join: &JoinExec) -> Vec<KeyFilter> {
+    let mut all = filters.to_vec();
+    for key in &join.keys {
+        let (Some(left), Some(right)) = (same_integer(&key.left), same_integer(&key.right)) else {
+            continue;
+        };
+        for (from, to) in [(left, right), (right, left)] {
+            for filter in on_columns(filters, std::slice::from_ref(from)) {
+                let moved = KeyFilter { column: to.clone(), ..filter };
+                if !all.contains(&moved) {
+                    all.push(moved);
+                }
+            }
+        }
+    }
+    all
+}
+
+/// The rows of the largest source under `plan`.
+fn largest_table(plan: &PhysicalPlan) -> u64 {
+    match plan.exec() {
+        Exec::Scan { scan, .. } => scan.table.statistics().rows as u64,
+        Exec::Range(series) => series.rows(),
+        _ => plan.inputs().iter().map(largest_table).max().unwrap_or(0),
+    }
+}

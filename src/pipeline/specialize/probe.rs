@@ -1,0 +1,150 @@
+//! What is left of a join once its table is known. Often it is much less than a probe.
+
+use wholestage_runtime::batch::{Layout, Shape};
+use wholestage_runtime::state::join::{Index, JoinTable, word_bounds};
+
+use super::{Bound, Screening, Specialized};
+use crate::expr::{Column, Comparison, Expr};
+use crate::pipeline::{Action, Emit, Probe, ProbeKey, Shapes};
+use crate::types::{DataType, Value};
+
+impl Specialized {
+    pub(super) fn probe(
+        &mut self,
+        probe: &Probe,
+        table: &Bound,
+        stage: Option<u32>,
+        screening: &mut Screening,
+    ) {
+        if self.probe_constants(probe, table, stage, screening) {
+            return;
+        }
+        let mut probe = probe.clone();
+        for key in &mut probe.keys {
+            key.probing = self.column(&key.probing, stage);
+        }
+        for column in &probe.built {
+            self.definitions.remove(&column.id);
+        }
+        add_matched_shapes(&mut self.shapes, &probe, table);
+        let unchecked = probe
+            .keys
+            .iter()
+            .enumerate()
+            .filter(|&(at, key)| !self.index_decides(table, &probe, at, key));
+        let equalities = Vec::from_iter(unchecked.map(|(_, key)| equality(key)));
+        probe.condition =
+            Expr::all(equalities.into_iter().chain([self.simplify(&probe.condition)]));
+
+        let by_key_alone = probe.condition.conjuncts().is_empty() && !probe.marks;
+        if let (Index::Dense(_, index), [key], true) = (&table.index, &probe.keys[..], by_key_alone)
+        {
+            let only_key = probe.emit == Emit::Pairs && table.is_unique() && probe.built.len() == 1;
+            let filters = only_key || matches!(probe.emit, Emit::Matched | Emit::Unmatched);
+            if filters
+                && screening.take_membership(
+                    &key.probing,
+                    &index.keys,
+                    probe.emit == Emit::Unmatched,
+                )
+            {
+                return self.define(&key.built, key.probing.expr());
+            }
+        }
+        if probe.marks {
+            screening.close();
+        }
+        if probe.emit.has_pairs() && !table.is_unique() {
+            let rows = table.relation.len as u64;
+            self.multiply_rows(rows, if probe.keys.is_empty() { rows } else { 2 });
+        }
+        self.push(Action::Probe(probe, table.clone()), stage);
+    }
+
+    /// Replaces a join to no row, or a keyless one to a single row, by that row's values.
+    fn probe_constants(
+        &mut self,
+        probe: &Probe,
+        table: &JoinTable,
+        stage: Option<u32>,
+        screening: &mut Screening,
+    ) -> bool {
+        let rows = &table.relation;
+        let pads = matches!(probe.emit, Emit::PairsOrAlone | Emit::OnePairOrAlone);
+        let one_row = rows.len == 1
+            && probe.keys.is_empty()
+            && !probe.marks
+            && (!pads || probe.condition.conjuncts().is_empty());
+        if rows.len > 0 && !one_row {
+            return false;
+        }
+        for (column, stored) in probe.built.iter().zip(&rows.columns) {
+            let value = if one_row { stored.vector.value(0) } else { Value::Null };
+            self.define(column, Expr::literal(value, column.data_type.clone()));
+        }
+        let condition = if one_row { probe.condition.clone() } else { Expr::boolean(false) };
+        let matched = || condition.clone().or_else(Expr::boolean(false));
+        match &probe.emit {
+            Emit::Pairs | Emit::Matched | Emit::Nothing => {
+                self.filter(&condition, stage, screening)
+            }
+            Emit::Unmatched => self.filter(&!matched(), stage, screening),
+            Emit::Verdict(verdict) => {
+                let held = self.hold(&matched(), stage);
+                self.define(verdict, held.expr());
+            }
+            Emit::PairsOrAlone | Emit::OnePairOrAlone => {}
+        }
+        true
+    }
+
+    /// Whether every candidate that the index gives is sure to agree on this key.
+    fn index_decides(&self, table: &JoinTable, probe: &Probe, at: usize, key: &ProbeKey) -> bool {
+        let shape = self.shapes.of(&key.probing);
+        let one_word = shape.layout != Layout::I128 && !shape.is_bytes() && !key.null_safe;
+        let built = probe
+            .built
+            .iter()
+            .position(|column| *column == key.built)
+            .map(|at| &table.relation.columns[at]);
+        match &table.index {
+            Index::Everything => false,
+            Index::Dense(indexed, _) => one_word && *indexed == at,
+            Index::Hashed(_) => {
+                let built_one_word =
+                    key.built.data_type.is_floating() || built.and_then(word_bounds).is_some();
+                one_word && built_one_word && probe.keys.len() == 1
+            }
+        }
+    }
+}
+
+fn equality(key: &ProbeKey) -> Expr {
+    let (probing, built) = (key.probing.expr(), key.built.expr());
+    if key.null_safe {
+        probing.not_distinct(built)
+    } else {
+        probing.compare(Comparison::Equal, built)
+    }
+}
+
+/// The table's columns as the join's condition sees them.
+pub(super) fn add_matched_shapes(shapes: &mut Shapes, probe: &Probe, table: &JoinTable) {
+    for (column, stored) in probe.built.iter().zip(&table.relation.columns) {
+        shapes.insert(column, stored.carried());
+    }
+}
+
+/// The columns that a probe adds, as later steps see them.
+pub(super) fn add_shapes(shapes: &mut Shapes, probe: &Probe, table: &JoinTable) {
+    let padded = |column: &Column, shapes: &Shapes| {
+        shapes.of(column).clone().or_null(!probe.emit.needs_match())
+    };
+    add_matched_shapes(shapes, probe, table);
+    for column in &probe.built {
+        shapes.insert(column, padded(column, shapes));
+    }
+    if let Emit::Verdict(verdict) = &probe.emit {
+        shapes.insert(verdict, Shape::of(&DataType::Boolean, false));
+    }
+}

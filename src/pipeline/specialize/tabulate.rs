@@ -1,0 +1,119 @@
+//! An expression over one column with few possible values is computed once for each of them.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use wholestage_runtime::batch::{Batch, Layout, Shape, Strings, Vector};
+
+use super::Specialized;
+use crate::eval;
+use crate::expr::{Column, Expr, ExprKind, Lookup, Operation};
+use crate::types::Value;
+
+/// A dictionary this small is always worth tabulating over.
+const SMALL_DICTIONARY: u64 = 256;
+const LARGEST_TABLE: u64 = 1 << 20;
+
+/// An expression's value for each value of its column.
+pub struct Table {
+    /// The column's least integer, or first code.
+    pub base: i64,
+    pub values: Vector,
+    pub on_null: Value,
+}
+
+impl Table {
+    /// `None` if that is no cheaper than computing it for `rows` rows, or if some value, which the
+    /// data may not even hold, raises an error.
+    pub fn new(expr: &Expr, column: &Column, shape: &Shape, rows: u64) -> Option<Table> {
+        let (min, max) = shape.bounds.filter(|_| shape.layout <= Layout::I64)?;
+        let worthwhile =
+            if shape.is_bytes() { (rows / 2).max(SMALL_DICTIONARY) } else { rows / 16 };
+        if max.abs_diff(min) >= worthwhile.min(LARGEST_TABLE).into() || !expr.is_deterministic() {
+            return None;
+        }
+        let domain = Vector {
+            dictionary: shape.dictionary.clone(),
+            ..Vector::new(Vec::from_iter(min as i64..=max as i64))
+        };
+        let on = |input: Vector| {
+            let len = input.len();
+            eval::evaluate(expr, std::slice::from_ref(column), &Batch::new(vec![input], len)).ok()
+        };
+        let on_null = if shape.nullable {
+            on(Vector::repeat(&column.data_type, &Value::Null, 1))?.value(0)
+        } else {
+            Value::Null
+        };
+        Some(Table { base: min as i64, values: on(domain)?, on_null })
+    }
+
+    fn into_lookup(self, expr: &Expr, column: &Column) -> Expr {
+        let values = if self.values.is_bytes() { encode(&self.values) } else { self.values };
+        let nullable = values.nulls.as_ref().is_some_and(|nulls| nulls.contains(&1));
+        let shape = match (&values.dictionary, values.bounds()) {
+            (Some(dictionary), _) => Shape::coded(dictionary.clone(), nullable),
+            (None, Some(bounds)) => Shape::integers(bounds, nullable),
+            (None, None) => Shape::of(expr.data_type(), nullable),
+        };
+        let lookup = Lookup { base: self.base, table: Arc::new(values.conform(&shape)), shape };
+        let found = Expr::new(ExprKind::Lookup(lookup), [column.expr()], expr.data_type().clone());
+        match self.on_null {
+            Value::Null => found,
+            value => column
+                .expr()
+                .is_null()
+                .if_else(Expr::literal(value, expr.data_type().clone()), found),
+        }
+    }
+}
+
+/// The one column that `expr` reads, if it reads no other.
+pub fn sole_column(expr: &Expr) -> Option<&Column> {
+    expr.nodes().filter_map(Expr::as_column).all_equal_value().ok()
+}
+
+/// The same strings as codes into an ordered dictionary, so that they group and compare as integers.
+fn encode(strings: &Vector) -> Vector {
+    let all = || (0..strings.len()).map(|row| strings.bytes(row));
+    let entries = Vec::from_iter(all().unique().sorted_unstable());
+    let codes =
+        Vec::from_iter(all().map(|text| entries.partition_point(|entry| *entry < text) as i32));
+    Vector::coded(codes, Arc::new(Strings::from_iter(entries).into_ordered()))
+        .with_nulls(strings.nulls.clone())
+}
+
+impl Specialized {
+    /// Replaces the largest parts of `expr` that are costly and can be looked up.
+    pub(in crate::pipeline) fn tabulate(&self, expr: &Expr) -> Expr {
+        let mut lookup = |part: &Expr| {
+            let column = sole_column(part)?;
+            let shape = self.shapes.of(column);
+            let costly = match part.kind() {
+                ExprKind::Column(_) | ExprKind::IsNull | ExprKind::Lookup(_) => false,
+                _ => shape.is_bytes() || part.nodes().any(is_costly),
+            };
+            Some(
+                costly
+                    .then(|| Table::new(part, column, shape, self.expected_rows))??
+                    .into_lookup(part, column),
+            )
+        };
+        expr.replace(&mut lookup).unwrap_or_else(|| expr.clone())
+    }
+}
+
+/// Whether generated code would make a call, or search a list, for the node.
+fn is_costly(node: &Expr) -> bool {
+    let is_simple = |expr: &Expr| expr.data_type().is_numeric();
+    match node.kind() {
+        ExprKind::Call(function) => match function.operation {
+            Operation::Opaque | Operation::Matches(_) => true,
+            Operation::Cast => !is_simple(node) || !node.args().iter().all(is_simple),
+            _ => false,
+        },
+        ExprKind::In(values) => values.len() > 4,
+        ExprKind::Case => Layout::of(node.data_type()) == Layout::Strings,
+        _ => false,
+    }
+}
