@@ -2,15 +2,20 @@
 
 mod aggregate;
 mod arithmetic;
+mod bitwise;
 mod call;
 mod cast;
 mod coercion;
 mod conditional;
 mod datetime;
+mod encoding;
 mod extract;
 mod literal;
+mod math;
+mod misc;
 mod nested;
 mod predicate;
+mod regex;
 mod registry;
 mod signature;
 mod string;
@@ -38,8 +43,14 @@ const FAMILIES: &[Family] = &[
     ("Comparison and logic", predicate::FUNCTIONS),
     ("Conditionals", conditional::FUNCTIONS),
     ("Arithmetic", arithmetic::FUNCTIONS),
+    ("Mathematics", math::FUNCTIONS),
+    ("Bits", bitwise::FUNCTIONS),
     ("Casts", cast::FUNCTIONS),
     ("Strings", string::FUNCTIONS),
+    ("Regular expressions", regex::FUNCTIONS),
+    ("Encodings, formats and URLs", encoding::FUNCTIONS),
+    ("Hashes", misc::HASHES),
+    ("Miscellaneous", misc::FUNCTIONS),
     ("Dates and times", datetime::FUNCTIONS),
     ("Fields of dates and times", extract::FUNCTIONS),
     nested::ARRAY,

@@ -46,6 +46,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("mask(str: string, upperChar: string = 'X', lowerChar: string = 'x', digitChar: string = 'n', otherChar: string = NULL)", "With each kind of character hidden behind the given one, unless that is NULL.", mask),
     builtin("locate|position(wanted: string, text: string, pos: int = 1) -> int", "Where it first occurs at or after `pos`, counted from 1; or 0.", locate),
     builtin("instr(text: string, wanted: string) -> int", "`locate(wanted, text)`.", |c| c.call("locate", [c.arg(1), c.arg(0)])),
+    builtin("instr(text: string, wanted: string, start: int, occurrence: int = 1) -> int", "Where it occurs that many times from `start`, or back from it if that counts from the end.", |c| c.kernel(string::occurrence)),
     builtin("find_in_set(wanted: string, list: string) -> int", "Its place in a list separated by commas, counted from 1; or 0.", |c| c.kernel(string::find_in_set)),
     builtin("contains(text: string|binary, part: string|binary) -> boolean", "Whether the part occurs in it.", |c| containing(c, |part| vec![b"", part, b""], |text, part| string::find(text, part).is_some())),
     builtin("startswith(text: string|binary, part: string|binary) -> boolean", "Whether it starts with the part.", |c| containing(c, |part| vec![part, b""], <[u8]>::starts_with)),
@@ -55,12 +56,18 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("ascii(text: string) -> int", "The code point of the first character, or 0.", |c| c.kernel(|text: &str| text.chars().next().map_or(0, |first| first as i32))),
     builtin("chr|char(code: bigint) -> string", "The character whose code point is `code % 256`.", |c| c.kernel(string::chr)),
     builtin("quote(text: string)", "In single quotes, with those inside it escaped.", |c| c.kernel(|text: &str| format!("'{}'", text.replace('\'', "\\'")))),
+    builtin("levenshtein(a: string, b: string, limit: int = 2147483647) -> int", "How many characters must be added, dropped or changed; or -1 if more than `limit`.", |c| c.kernel(edit_distance)),
+    builtin("jaro_winkler_similarity(a: string, b: string) -> double", "From 0 for nothing in common to 1 for the same.", |c| c.kernel(strsim::jaro_winkler)),
     builtin("soundex(text: string)", "The American Soundex code.", |c| c.kernel(string::soundex)),
     builtin("luhn_check(digits: string) -> boolean", "Whether the digits pass Luhn's check.", |c| c.kernel(string::luhn_check)),
 ];
 
 fn octets(text: &[u8]) -> i32 {
     text.len() as i32
+}
+
+fn edit_distance(a: &str, b: &str, limit: i32) -> i32 {
+    Some(strsim::levenshtein(a, b) as i32).filter(|&distance| distance <= limit).unwrap_or(-1)
 }
 
 fn is_binary(call: &Call) -> bool {

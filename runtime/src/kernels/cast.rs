@@ -306,25 +306,25 @@ where
 }
 
 /// Brings a whole number into an integral type.
-struct Narrowing {
+pub struct Narrowing {
     to: DataType,
     spare_bits: u32,
     wraps: bool,
 }
 
 impl Narrowing {
-    fn to(to: &DataType, wraps: bool) -> Narrowing {
+    pub fn to(to: &DataType, wraps: bool) -> Narrowing {
         let spare_bits = 64 - 8 * crate::batch::Layout::of(to).width() as u32;
         Narrowing { to: to.clone(), spare_bits, wraps }
     }
 
     #[inline]
-    fn wrap(&self, value: i128) -> i64 {
+    pub fn wrap(&self, value: i128) -> i64 {
         (value as i64) << self.spare_bits >> self.spare_bits
     }
 
     #[inline]
-    fn holds(&self, value: i128) -> bool {
+    pub fn holds(&self, value: i128) -> bool {
         i128::from(self.wrap(value)) == value
     }
 

@@ -122,14 +122,16 @@ pub fn to_float(value: i128, scale: u8) -> f64 {
 /// Rounds the shortest digits that identify a finite `float`, which is what Java sees of it.
 #[inline]
 pub fn from_float(float: f64, scale: u8) -> Option<i128> {
-    if scale <= 18 {
-        let scaled = float * pow10(scale) as i64 as f64;
-        let nearest = (scaled + 0.5_f64.copysign(scaled)) as i64;
-        if scaled.abs() < 1e12 && (scaled - nearest as f64).abs() < 0.499 {
-            return Some(nearest.into());
-        }
-    }
-    parse::Digits::read(zmij::Buffer::new().format_finite(float))?.scaled(scale.into())
+    let exactly = || parse::Digits::read(zmij::Buffer::new().format(float))?.scaled(scale.into());
+    clear_nearest(float, scale).map(i128::from).or_else(exactly)
+}
+
+/// The integer nearest to `float` times ten to the power `scale`, if no rounding error can matter.
+#[inline]
+pub fn clear_nearest(float: f64, scale: u8) -> Option<i64> {
+    let scaled = float * i64::try_from(pow10(scale)).ok()? as f64;
+    let nearest = (scaled + 0.5_f64.copysign(scaled)) as i64;
+    (scaled.abs() < 1e12 && (scaled - nearest as f64).abs() < 0.499).then_some(nearest)
 }
 
 /// An operation on two decimals, each of its own scale, whose result is rounded to a third.

@@ -128,10 +128,15 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
+    pub fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let taken;
+        (taken, self.0) = self.0.split_at(self.0.find(|c| !wanted(c)).unwrap_or(self.0.len()));
+        taken
+    }
+
+    #[inline]
     pub fn digits(&mut self) -> &'a str {
-        let digits;
-        (digits, self.0) = self.0.split_at(self.0.bytes().take_while(u8::is_ascii_digit).count());
-        digits
+        self.take_while(|c| c.is_ascii_digit())
     }
 
     /// All the digits that are next, if they are so many. At most 18 may be allowed.

@@ -93,6 +93,26 @@ pub fn locate(wanted: &str, text: &str, start: i32) -> i32 {
     find(rest.as_bytes(), wanted.as_bytes()).map_or(0, |offset| start + length(&rest[..offset]))
 }
 
+/// The position of that occurrence of `wanted`, searching on from `start`, or back from it if it
+/// counts from the end; or 0.
+pub fn occurrence(text: &str, wanted: &str, start: i32, occurrence: i32) -> Result<i32> {
+    let Ok(skipped) = usize::try_from(occurrence.saturating_sub(1)) else {
+        return Err(error!(INVALID_PARAMETER_VALUE.OCCURRENCE, "Occurrences count from 1."));
+    };
+    let offsets =
+        text.char_indices().zip(1..).filter(|((at, _), _)| text[*at..].starts_with(wanted));
+    let positions = offsets.map(|(_, position)| position);
+    let found = match start {
+        0 => None,
+        1.. => positions.filter(|&position| position >= start).nth(skipped),
+        _ => {
+            let last = length(text) + start + 1;
+            Vec::from_iter(positions.filter(|&at| at <= last)).into_iter().nth_back(skipped)
+        }
+    };
+    Ok(found.unwrap_or(0))
+}
+
 #[inline]
 pub fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
     memmem::find(text, wanted)
