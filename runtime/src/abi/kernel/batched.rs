@@ -38,6 +38,11 @@ impl Kernel {
         });
         Kernel::of(Batched { inputs, body, by_row: by_row.body }, true, true).accepting_nulls()
     }
+
+    /// Whether a call for each row, as generated code makes them, is far slower than one on a batch.
+    pub fn prefers_batches(&self) -> bool {
+        self.body.prefers_batches()
+    }
 }
 
 impl Callable for Batched {
@@ -56,5 +61,9 @@ impl Callable for Batched {
     unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
         // SAFETY: `by_row` takes the same arguments as this body.
         unsafe { self.by_row.on_cells(arguments, arena) }
+    }
+
+    fn prefers_batches(&self) -> bool {
+        true
     }
 }

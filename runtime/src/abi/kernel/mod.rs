@@ -53,6 +53,10 @@ trait Callable: Send + Sync + 'static {
     /// # Safety
     /// `arguments` points at a cell of the right type for each argument.
     unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>>;
+
+    fn prefers_batches(&self) -> bool {
+        false
+    }
 }
 
 impl Kernel {

@@ -3,6 +3,8 @@
 //! A word has the next bits of the keys at its top and the row's number at its bottom. Words thus
 //! compare as their rows do, as far as those bits go, and then in input order.
 
+use std::ops::Range;
+
 use super::{TASK_ROWS, order};
 use crate::batch::{Bounds, Integer, Rows, Shape, Strings, Values, Vector};
 use crate::match_integers;
@@ -21,20 +23,21 @@ pub struct Keys<'a> {
 
 struct Part<'a> {
     vector: &'a Vector,
-    source: Source,
+    source: Source<'a>,
     /// Zero for byte strings, which have no fixed length.
     bits: u32,
     descending: bool,
 }
 
-enum Source {
+enum Source<'a> {
     IsNull,
     /// The distance from this least value.
     Integer(i128),
     /// The rank of each entry of a dictionary that is not in order.
     Ranks(Vec<u32>),
     Float,
-    Bytes,
+    /// Plain, or the entries that the codes stand for.
+    Bytes(&'a Strings),
 }
 
 /// A place in the keys: so many bits into a part, or bytes into a byte string.
@@ -55,8 +58,7 @@ pub struct Step {
 }
 
 impl Step {
-    /// Passes over bytes in which the strings do not differ.
-    pub fn skipping(mut self, bytes: usize) -> Step {
+    fn skipping(mut self, bytes: usize) -> Step {
         self.end.offset += bytes;
         self
     }
@@ -72,7 +74,7 @@ impl<'a> Keys<'a> {
                 parts.push(Part { vector, source, bits: 1, descending: nulls_first });
             }
             let (source, bits) = source_of(key, workers);
-            if bits > 0 || matches!(source, Source::Bytes) {
+            if bits > 0 || matches!(source, Source::Bytes(_)) {
                 parts.push(Part { vector, source, bits, descending });
             }
         }
@@ -95,7 +97,7 @@ impl<'a> Keys<'a> {
         let mut step = Step { start, end: start, piece: 0, bits: 0 };
         while let Some(part) = self.parts.get(step.end.part) {
             let room = u64::BITS - self.row_bits - step.bits;
-            if let Source::Bytes = part.source {
+            if let Source::Bytes(_) = part.source {
                 step.piece = (room.saturating_sub(LENGTH_BITS) / 8).min(MAX_PIECE);
                 step.bits += if step.piece > 0 { 8 * step.piece + LENGTH_BITS } else { 0 };
                 break;
@@ -125,25 +127,27 @@ impl<'a> Keys<'a> {
         (next.part < self.parts.len()).then_some(next)
     }
 
-    /// How many bytes of the string that `step` reads all `words` share with `first`.
-    pub fn shared_bytes(&self, step: &Step, first: u64, words: &[u64]) -> usize {
+    /// As [`Keys::step`], but past the leading bytes that the strings of `len` rows all share.
+    pub fn telling_step(
+        &self,
+        start: Cursor,
+        len: usize,
+        row: impl Fn(usize) -> usize + Sync,
+        workers: &Workers,
+    ) -> Step {
+        let step = self.step(start);
         if step.piece == 0 {
-            return 0;
+            return step;
         }
-        let rest = |word| &self.parts[step.end.part].bytes(self.row(word))[step.end.offset..];
-        let mut shared = rest(first);
-        for other in words.iter().map(|&word| rest(word)) {
-            if !other.starts_with(shared) {
-                shared = &shared[..shared.iter().zip(other).take_while(|(a, b)| a == b).count()];
-            }
-            if shared.is_empty() {
-                break;
-            }
-        }
-        shared.len()
+        let rest = |at| &self.parts[step.end.part].bytes(row(at))[step.end.offset..];
+        let shared = |range: Range<usize>| shared_prefix(rest(0), range.map(rest));
+        step.skipping(match len {
+            ..TASK_ROWS => shared(0..len),
+            _ => workers.map(chunks(0..len, TASK_ROWS), shared).into_iter().min().unwrap_or(0),
+        })
     }
 
-    /// Replaces the top of each word with its row's bits for `step`.
+    /// Replaces the top of each word with its row's bits for `step`. The rows must ascend.
     pub fn pack(&self, step: &Step, words: &mut [u64]) {
         for block in words.chunks_mut(2048) {
             block.iter_mut().for_each(|word| *word = self.row(*word) as u64);
@@ -153,24 +157,26 @@ impl<'a> Keys<'a> {
                 let from = if index == step.start.part { step.start.offset } else { 0 };
                 let to = if index == step.end.part { step.end.offset } else { part.bits as usize };
                 let bits = match part.source {
-                    Source::Bytes if step.piece > 0 => 8 * step.piece + LENGTH_BITS,
-                    Source::Bytes => 0,
+                    Source::Bytes(_) if step.piece > 0 => 8 * step.piece + LENGTH_BITS,
+                    Source::Bytes(_) => 0,
                     _ => (to - from) as u32,
                 };
                 if bits > 0 {
                     position -= bits;
-                    part.pack(Field { keys: self, bits, position }, to, block);
+                    part.pack(
+                        Field {
+                            bits,
+                            position,
+                            row_bits: self.row_bits,
+                            descending: part.descending,
+                        },
+                        to,
+                        block,
+                    );
                 }
             }
         }
     }
-}
-
-/// A run of bits in each word.
-struct Field<'a> {
-    keys: &'a Keys<'a>,
-    bits: u32,
-    position: u32,
 }
 
 impl Part<'_> {
@@ -185,67 +191,124 @@ impl Part<'_> {
         let nulls = self.vector.nulls.as_deref();
         let ordinal = |float| (float_ordinal(float) ^ i64::MIN) as u64 >> shift;
         match (&self.source, &self.vector.values) {
-            (Source::IsNull, _) => {
-                self.fill(field, None, words, |row| self.vector.is_null(row).into());
+            (Source::IsNull, _) => return field.fill(words, nulls.unwrap_or_default(), u64::from),
+            (Source::Bytes(strings), Values::Strings(_)) => {
+                field.fill_bytes(words, strings, offset, |row| row)
             }
-            (Source::Bytes, _) => {
-                let piece = field.bits / 8;
-                self.fill(field, None, words, |row| piece_of(&self.bytes(row)[offset..], piece));
+            (Source::Bytes(entries), codes) => {
+                field.fill_bytes(words, entries, offset, |row| codes.int(row) as usize)
             }
-            (Source::Ranks(ranks), codes) => match_integers!(codes, codes => {
-                let rank = |row: usize| ranks[codes[row].to_word() as usize];
-                self.fill(field, nulls, words, |row| u64::from(rank(row)) >> shift);
-            }, _ => unreachable!("not codes")),
-            (Source::Integer(least), Values::I128(ints)) => {
-                let distance = |row: usize| ints[row].wrapping_sub(*least) as u128;
-                self.fill(field, nulls, words, |row| (distance(row) >> shift) as u64);
+            (Source::Ranks(ranks), codes) => match_integers!(codes,
+                codes => field.fill(words, codes, |code| u64::from(ranks[code.to_word() as usize]) >> shift),
+                _ => unreachable!("not codes"),
+            ),
+            (&Source::Integer(least), Values::I128(ints)) => {
+                field.fill(words, ints, |int| (int.wrapping_sub(least) as u128 >> shift) as u64);
             }
-            (Source::Integer(least), ints) => match_integers!(ints, ints => {
-                let (ints, least) = (&ints[..], *least as i64);
-                let distance = |row: usize| ints[row].to_word().wrapping_sub(least) as u64;
-                self.fill(field, nulls, words, |row| distance(row) >> shift);
-            }, _ => unreachable!("not integers")),
+            (&Source::Integer(least), ints) => match_integers!(ints,
+                ints => field.fill(words, ints, |int| int.to_word().wrapping_sub(least as i64) as u64 >> shift),
+                _ => unreachable!("not integers"),
+            ),
             (Source::Float, Values::F32(floats)) => {
-                self.fill(field, nulls, words, |row| ordinal(floats[row].into()));
+                field.fill(words, floats, |float| ordinal(float.into()))
             }
             (Source::Float, floats) => {
-                let floats = floats.as_slice::<f64>().unwrap_or_default();
-                self.fill(field, nulls, words, |row| ordinal(floats[row]));
+                field.fill(words, floats.as_slice().unwrap_or_default(), ordinal)
             }
         }
-    }
-
-    #[inline(always)]
-    fn fill(
-        &self,
-        Field { keys, bits, position }: Field,
-        nulls: Option<&[u8]>,
-        words: &mut [u64],
-        code: impl Fn(usize) -> u64,
-    ) {
-        let (mask, rows) = (u64::MAX >> (u64::BITS - bits), (1 << keys.row_bits) - 1);
-        let flip = if self.descending { mask } else { 0 };
-        for word in words {
-            let row = (*word & rows) as usize;
-            let mask = nulls.map_or(mask, |nulls| mask & u64::from(nulls[row]).wrapping_sub(1));
-            *word |= ((code(row) ^ flip) & mask) << position;
+        if let Some(nulls) = nulls {
+            field.update(words, nulls, |word, null| word & !(field.mask() * u64::from(null)));
         }
     }
 }
 
-/// The first `piece` bytes, padded with zeros, and then their length.
+/// A run of bits in each word.
+#[derive(Clone, Copy)]
+struct Field {
+    bits: u32,
+    position: u32,
+    row_bits: u32,
+    descending: bool,
+}
+
+impl Field {
+    #[inline(always)]
+    fn mask(self) -> u64 {
+        u64::MAX >> (u64::BITS - self.bits) << self.position
+    }
+
+    #[inline(always)]
+    fn row(self, word: u64) -> usize {
+        (word & ((1 << self.row_bits) - 1)) as usize
+    }
+
+    #[inline(always)]
+    fn set(self, word: u64, code: u64) -> u64 {
+        word | ((code << self.position) ^ u64::from(self.descending).wrapping_neg()) & self.mask()
+    }
+
+    #[inline(always)]
+    fn fill<T: Copy>(self, words: &mut [u64], values: &[T], code: impl Fn(T) -> u64) {
+        self.update(words, values, |word, value| self.set(word, code(value)));
+    }
+
+    /// Consecutive rows get a loop of their own, which the compiler can vectorize.
+    #[inline(always)]
+    fn update<T: Copy>(self, words: &mut [u64], values: &[T], new: impl Fn(u64, T) -> u64) {
+        let spanned = &values[self.row(words[0])..=self.row(words[words.len() - 1])];
+        if spanned.len() == words.len() {
+            words.iter_mut().zip(spanned).for_each(|(word, &value)| *word = new(*word, value));
+        } else {
+            words.iter_mut().for_each(|word| *word = new(*word, values[self.row(*word)]));
+        }
+    }
+
+    /// No branch depends on a string's length, so that the cache misses of many rows overlap.
+    #[inline(always)]
+    fn fill_bytes(
+        self,
+        words: &mut [u64],
+        strings: &Strings,
+        skip: usize,
+        index: impl Fn(usize) -> usize,
+    ) {
+        let (offsets, bytes, piece) = (&strings.offsets()[..], &strings.bytes()[..], self.bits / 8);
+        for word in words {
+            let index = index(self.row(*word));
+            let end = offsets[index + 1] as usize;
+            let start = end.min(offsets[index] as usize + skip);
+            let len = (end - start).min(piece as usize + 1) as u32;
+            let padded = leading_word(&bytes[start..]) & !(u64::MAX >> (8 * len));
+            *word =
+                self.set(*word, padded >> (u64::BITS - 8 * piece) << LENGTH_BITS | u64::from(len));
+        }
+    }
+}
+
+/// The first 8 bytes, or as many as there are and then zeros.
 #[inline(always)]
-fn piece_of(bytes: &[u8], piece: u32) -> u64 {
-    let padded = || (0..8).fold(0, |word, at| word << 8 | u64::from(*bytes.get(at).unwrap_or(&0)));
-    let first = bytes.first_chunk().map_or_else(padded, |&first| u64::from_be_bytes(first));
-    (first >> (u64::BITS - 8 * piece)) << LENGTH_BITS | bytes.len().min(piece as usize + 1) as u64
+fn leading_word(bytes: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    u64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
+}
+
+fn shared_prefix<'a>(mut shared: &[u8], others: impl Iterator<Item = &'a [u8]>) -> usize {
+    for other in others {
+        if !other.starts_with(shared) {
+            shared = &shared[..shared.iter().zip(other).take_while(|(a, b)| a == b).count()];
+        }
+        if shared.is_empty() {
+            break;
+        }
+    }
+    shared.len()
 }
 
 fn bits_for(greatest: u128) -> u32 {
     u128::BITS - greatest.leading_zeros()
 }
 
-fn source_of(key: &Stored, workers: &Workers) -> (Source, u32) {
+fn source_of<'a>(key: &'a Stored, workers: &Workers) -> (Source<'a>, u32) {
     let width = |(least, greatest): Bounds| bits_for(greatest.wrapping_sub(least) as u128);
     match (key.shape.ordinals(), &key.vector.dictionary) {
         (Some(promised), _) => {
@@ -257,7 +320,8 @@ fn source_of(key: &Stored, workers: &Workers) -> (Source, u32) {
         (None, Some(entries)) if entries.len() <= key.vector.len() / 2 => {
             (Source::Ranks(ranks(entries, workers)), bits_for(entries.len() as u128 - 1))
         }
-        _ if key.vector.is_bytes() => (Source::Bytes, 0),
+        (None, Some(entries)) => (Source::Bytes(entries), 0),
+        _ if let Values::Strings(strings) = &key.vector.values => (Source::Bytes(strings), 0),
         _ => (Source::Float, u64::BITS),
     }
 }

@@ -108,10 +108,8 @@ impl Sorter<'_> {
     }
 
     fn pack_in_parallel(&self, start: Cursor, run: &mut Run) -> Step {
-        let (step, first) = (self.keys.step(start), run.words[0]);
-        let shared = |words| self.keys.shared_bytes(&step, first, words);
-        let shared = self.workers.map(run.words.chunks(TASK_ROWS), shared).into_iter().min();
-        let step = step.skipping(shared.unwrap_or(0));
+        let row = |at: usize| self.keys.row(run.words[at]);
+        let step = self.keys.telling_step(start, run.words.len(), row, self.workers);
         self.workers.map(run.words.chunks_mut(TASK_ROWS), |words| self.keys.pack(&step, words));
         step
     }
@@ -123,7 +121,7 @@ impl Sorter<'_> {
         let (span, sorted) = surveys.reduce(|(a, a_sorted), (b, b_sorted)| {
             ((a.0.min(b.0), a.1.max(b.1)), a_sorted && b_sorted && a.1 < b.0)
         })?;
-        let digit = Digit::leading(span, run.words.len(), self.keys.row_bits)?;
+        let digit = Digit::leading(span, self.keys.row_bits)?;
         if sorted {
             return Some(digit.sizes_in_sorted(run.words));
         }
@@ -144,8 +142,8 @@ impl Sorter<'_> {
             for tie in words[range].chunk_by_mut(|&a, &b| keys.key(a) == keys.key(b)) {
                 let open = tie.len() > 1 && start < rows.len();
                 if let Some(next) = open.then(|| keys.after(&step, tie[0])).flatten() {
-                    let step = keys.step(next);
-                    let step = step.skipping(keys.shared_bytes(&step, tie[0], tie));
+                    let step =
+                        keys.telling_step(next, tie.len(), |at| keys.row(tie[at]), &Workers::ALONE);
                     keys.pack(&step, tie);
                     pending.push((start..start + tie.len(), step));
                 }

@@ -28,7 +28,7 @@ fn pack(keys: &Keys, step: &Step, rows: Range<usize>, words: &mut Vec<u64>) {
 
 /// Words for ascending rows, among which are the first `limit`.
 pub fn first(keys: &Keys, len: usize, limit: usize, workers: &Workers) -> Block<u64> {
-    let step = keys.step(Cursor::default());
+    let step = keys.telling_step(Cursor::default(), len, |row| row, workers);
     // Rows that tie with the last one wanted may yet beat it, unless the word holds all the keys.
     let ties = if keys.is_last(&step) { 0 } else { keys.row(u64::MAX) as u64 };
     let kept = workers.map(shares(len, workers), |rows| {
@@ -67,7 +67,7 @@ pub fn leaders(
     let partition_step =
         Some(partition.step(Cursor::default())).filter(|s| partition.is_last(s))?;
     let order = Keys::new(order, len, workers);
-    let order_step = order.step(Cursor::default());
+    let order_step = order.telling_step(Cursor::default(), len, |row| row, workers);
     let kept = workers.map(shares(len, workers), |rows| {
         let mut board = Leaderboard::new(partition_step.bits, limit, rows.len());
         let (mut kept, mut slots, mut words) = (Vec::new(), Vec::new(), Vec::new());
