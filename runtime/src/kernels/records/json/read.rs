@@ -1,6 +1,6 @@
 //! `from_json`.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use data_encoding::BASE64;
 
 use super::{Document, Json, Kind, Syntax};
 use crate::error::Result;
@@ -76,7 +76,7 @@ impl JsonReader {
                 fit != Fit::NotAtAll
             }),
             (Kind::String, DataType::Binary)
-                if let Ok(bytes) = BASE64_STANDARD.decode(&*json.text()) =>
+                if let Ok(bytes) = BASE64.decode(json.text().as_bytes()) =>
             {
                 list.push(Some(&bytes));
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::iter::repeat_n;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use data_encoding::BASE64;
 use itertools::Itertools;
 
 use super::read::float;
@@ -161,7 +161,7 @@ impl JsonWriter {
             DataType::Float => output.float(value.float() as f32),
             DataType::Double => output.float(value.float()),
             DataType::String => output.string(value.str()),
-            DataType::Binary => output.string(&BASE64_STANDARD.encode(value.bytes())),
+            DataType::Binary => output.string(&BASE64.encode(value.bytes())),
             DataType::Array(element) => {
                 output.array(|array| {
                     members().iter().for_each(|item| self.write(item, element, array))
