@@ -15,6 +15,7 @@ mod math;
 mod misc;
 mod nested;
 mod predicate;
+mod reference;
 mod regex;
 mod registry;
 mod signature;
@@ -32,8 +33,10 @@ pub use nested::{
     Argument, extract, field, generator, higher_order, is_generator, is_higher_order, is_orderable,
     make_struct, normalize_floats, ordering_key,
 };
+pub use reference::{Description, reference};
 use registry::{Builtin, Family, Registry, builtin};
 pub use signature::Parameter;
+pub use string::limit_length;
 
 use crate::expr::Expr;
 use crate::types::{Result, Settings};

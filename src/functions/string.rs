@@ -12,7 +12,7 @@ use wholestage_runtime::value::{ValueRef, Wildcards};
 
 use super::{Builtin, Call, builtin};
 use crate::expr::{Comparison, Expr, Operation};
-use crate::types::{DataType, Result, Value};
+use crate::types::{DataType, Result, Settings, Value};
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Builtin] = &[
@@ -61,6 +61,12 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("soundex(text: string)", "The American Soundex code.", |c| c.kernel(string::soundex)),
     builtin("luhn_check(digits: string) -> boolean", "Whether the digits pass Luhn's check.", |c| c.kernel(string::luhn_check)),
 ];
+
+/// What a column of `VARCHAR(length)`, or if `padded` of `CHAR(length)`, stores of a string.
+pub fn limit_length(text: Expr, length: i32, padded: bool, settings: &Settings) -> Result<Expr> {
+    let args = vec![text, Expr::int(length), Expr::boolean(padded)];
+    Call::new("limit_length", args, settings).kernel(string::limit)
+}
 
 fn octets(text: &[u8]) -> i32 {
     text.len() as i32

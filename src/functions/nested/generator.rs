@@ -20,7 +20,7 @@ const fn builtin(signature: &'static str, summary: &'static str, bind: Bind) -> 
 }
 
 #[rustfmt::skip]
-const GENERATOR: Family<Bind> = ("Generator", &[
+pub(super) const GENERATOR: Family<Bind> = ("Generator", &[
     builtin("explode|explode_outer(collection)", "A row for each element or entry.", |call| explode(&call)),
     builtin("posexplode|posexplode_outer(collection)",
         "A row for each element or entry, with its index.", posexplode),

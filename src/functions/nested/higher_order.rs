@@ -30,7 +30,7 @@ const fn builtin(signature: &'static str, summary: &'static str, bind: Bind) -> 
 }
 
 #[rustfmt::skip]
-const LAMBDA: Family<Bind> = ("Lambda", &[
+pub(super) const LAMBDA: Family<Bind> = ("Lambda", &[
     builtin("transform(array: array, function)",
         "The function of each element; it may take the index too.", |call, lambdas| {
             let lambda = lambdas.bind(&call, 1, &[call.element(0), DataType::Int], 1..=2)?;
@@ -96,7 +96,7 @@ pub fn higher_order(
     bind(call, &mut Lambdas { arguments, bind_body })
 }
 
-struct Lambdas<'a> {
+pub(super) struct Lambdas<'a> {
     arguments: Vec<Argument>,
     bind_body: BindBody<'a>,
 }

@@ -27,9 +27,15 @@ use wholestage_runtime::kernels::nested::{ElementType, contains};
 use wholestage_runtime::value::ValueRef;
 use wholestage_runtime::value::nested::List;
 
+use super::reference::{Description, describe};
 use super::{Call, common_type};
 use crate::expr::{Expr, ExprKind, Function, Operation};
 use crate::types::{DataType, Field, Result};
+
+/// Those that are not called as scalar functions are.
+pub(super) fn other_functions() -> impl Iterator<Item = Description> {
+    describe(&[higher_order::LAMBDA]).chain(describe(&[generator::GENERATOR]))
+}
 
 pub(super) fn array_of(element: &DataType) -> DataType {
     DataType::Array(element.clone().into())

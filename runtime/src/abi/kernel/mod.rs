@@ -7,6 +7,8 @@ mod dynamic;
 pub mod mask;
 mod operand;
 mod output;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 use std::sync::Arc;
