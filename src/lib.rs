@@ -1,5 +1,7 @@
 //! Spark SQL compiled to machine code.
 
+pub mod analyzer;
+pub mod catalog;
 pub mod codegen;
 pub mod eval;
 pub mod execution;
@@ -13,5 +15,6 @@ pub mod plan;
 pub mod planner;
 pub mod sources;
 pub mod stats;
+pub mod syntax;
 pub mod tree;
 pub mod types;

@@ -58,6 +58,8 @@ settings! {
     map_key_policy: MapKeyPolicy = "spark.sql.mapKeyDedupPolicy" or "EXCEPTION";
     /// The most rounds of a recursive query; -1 for any number.
     recursion_level_limit: i64 = "spark.sql.cteRecursionLevelLimit" or "100";
+    /// Whether a subquery may read the columns of any enclosing query, or only of the nearest.
+    nested_correlation: bool = "spark.sql.optimizer.supportNestedCorrelatedSubqueries.enabled" or "false";
 
     /// The most passes of a batch of optimizer rules.
     max_iterations: usize = "spark.sql.optimizer.maxIterations" or "100";

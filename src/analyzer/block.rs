@@ -1,0 +1,142 @@
+//! The state of one clause while its expressions are bound.
+
+use std::sync::Arc;
+
+use super::Analyzer;
+use super::aggregate::Aggregate;
+use super::grouping::GroupingCall;
+use super::scope::{Relation, Scope};
+use super::step::{Step, Steps};
+use crate::expr::{Column, ColumnSet, Expr};
+use crate::syntax::{Expression, Identifier, Over};
+use crate::types::{DataType, Result, Value, error};
+
+#[derive(Default)]
+pub(super) struct Block {
+    pub scope: Scope,
+    /// The SELECT list, as far as it is bound.
+    pub items: Vec<Item>,
+    pub precedence: Precedence,
+    pub lambda_parameters: Vec<Column>,
+    pub named_windows: Vec<(Identifier, Over)>,
+    pub in_aggregate: bool,
+    /// Bound expressions hold a column in place of each of these three.
+    pub aggregates: Vec<Aggregate>,
+    pub groupings: Vec<GroupingCall>,
+    pub steps: Steps,
+}
+
+/// An expression with the name that it gives its column.
+#[derive(Clone)]
+pub(super) struct Item {
+    pub expr: Expr,
+    pub name: Identifier,
+    /// That of the column which passes through.
+    pub qualifier: Arc<[Identifier]>,
+    pub aliased: bool,
+}
+
+/// Which wins when a name is both a column of the input and an item of the SELECT list.
+#[derive(Default)]
+pub(super) enum Precedence {
+    /// The input, and only items with an alias are in sight.
+    #[default]
+    Input,
+    /// The item, unless the column is one of these or an aggregate reads it.
+    ItemsExcept(ColumnSet),
+}
+
+impl Item {
+    pub fn new(expr: Expr, name: impl Into<Identifier>) -> Item {
+        Item { expr, name: name.into(), qualifier: Arc::default(), aliased: false }
+    }
+
+    pub fn aliased(expr: Expr, name: impl Into<Identifier>) -> Item {
+        Item { aliased: true, ..Item::new(expr, name) }
+    }
+}
+
+impl Block {
+    pub fn reads_aggregate(&self, expr: &Expr) -> bool {
+        let aggregates = self.aggregates.iter().map(|aggregate| &aggregate.call.column);
+        let mut columns = aggregates.chain(self.groupings.iter().map(|call| &call.column));
+        let reads = self.steps.reads([expr]);
+        columns.any(|column| reads.contains(&column.id))
+    }
+
+    pub fn reads_window(&self, expr: &Expr) -> bool {
+        self.steps.behind(expr).any(|step| matches!(step, Step::Window { .. }))
+    }
+
+    /// Refuses what only a SELECT list can hold, apart from aggregates.
+    pub fn refuse_windows(&self, expr: &Expr, clause: &str) -> Result<()> {
+        if self.reads_window(expr) {
+            let error = error!(
+                WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE,
+                "{clause} cannot hold a window function."
+            );
+            return Err(error.at(expr.span()));
+        }
+        Ok(())
+    }
+
+    /// Refuses what does not come from one row alone.
+    pub fn require_row_wise(&self, expr: &Expr, clause: &str) -> Result<()> {
+        self.refuse_windows(expr, clause)?;
+        let error = match clause {
+            _ if !self.reads_aggregate(expr) => return Ok(()),
+            _ if self.aggregates.is_empty() => super::grouping::without_grouping_sets(),
+            "WHERE" => {
+                error!(INVALID_WHERE_CONDITION, "WHERE cannot hold an aggregate: use HAVING.")
+            }
+            _ => error!(UNSUPPORTED_EXPR_FOR_OPERATOR, "{clause} cannot hold an aggregate."),
+        };
+        Err(error.at(expr.span()))
+    }
+}
+
+impl Analyzer<'_> {
+    /// Runs `bind` in a new block over `scope`, and gives the block back with the result.
+    pub(super) fn within<T>(
+        &mut self,
+        scope: Scope,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Block)> {
+        self.blocks.push(Block { scope, ..Block::default() });
+        let bound = bind(self);
+        let block = self.blocks.pop().expect("the block pushed above");
+        Ok((bound?, block))
+    }
+
+    pub(super) fn block(&self) -> &Block {
+        self.blocks.last().expect("expressions are bound within a block")
+    }
+
+    pub(super) fn block_mut(&mut self) -> &mut Block {
+        self.blocks.last_mut().expect("expressions are bound within a block")
+    }
+
+    /// Binds an expression over each row of `input`, to which it adds what the expression needs.
+    pub(super) fn over_rows(
+        &mut self,
+        input: Relation,
+        clause: &str,
+        bind: impl FnOnce(&mut Self) -> Result<Expr>,
+    ) -> Result<(Relation, Expr)> {
+        let (expr, mut block) = self.within(input.scope, bind)?;
+        block.require_row_wise(&expr, clause)?;
+        let plan = block.steps.supply(input.plan, [&expr]);
+        Ok((Relation { plan, scope: block.scope }, expr))
+    }
+
+    /// Binds an expression that has no input. It is foldable unless it reads a subquery or the like.
+    pub(super) fn standalone(&mut self, expression: &Expression) -> Result<Expr> {
+        Ok(self.within(Scope::default(), |this| this.expression(expression))?.0)
+    }
+
+    /// The value of an expression as a type, if it is foldable.
+    pub(super) fn fold(&self, expr: &Expr, to: &DataType) -> Result<Option<Value>> {
+        let value = || crate::eval::constant(&self.cast(expr.clone(), to)?);
+        expr.is_foldable().then(value).transpose()
+    }
+}

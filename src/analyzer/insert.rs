@@ -1,0 +1,186 @@
+//! Rows on their way into a table: INSERT, TRUNCATE, and those that a new table starts with.
+
+use itertools::Itertools;
+
+use super::command::{Command, refuse_repeats};
+use super::scope::Relation;
+use super::{Analyzer, same_name};
+use crate::catalog::{Key, Source, StoredTable};
+use crate::expr::{Column, Expr, Named};
+use crate::functions::{self, CastMode};
+use crate::plan::Plan;
+use crate::syntax::{ColumnDefinition, Expression, Identifier, Insert, Name, Query, QueryKind};
+use crate::types::{Error, Result, error};
+
+impl<'a> Analyzer<'a> {
+    fn stored(&self, name: &Name) -> Result<(Key, &'a StoredTable)> {
+        let (key, entry) = self.catalog.require(name)?;
+        let error = match &entry.source {
+            Source::Stored(table) => return Ok((key, table)),
+
+            Source::View(_) | Source::External(_) => {
+                error!(
+                    EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE,
+                    "{name} is a view, and cannot be changed."
+                )
+            }
+        };
+        Err(error.at(name.span))
+    }
+
+    pub(super) fn truncate(&mut self, name: &Name) -> Result<Command> {
+        let (key, table) = self.stored(name)?;
+        Ok(Command::Insert { key, rows: self.initial_rows(None, &table.columns)?, overwrite: true })
+    }
+
+    /// The rows of a query, if there is one, in the order of the table's columns.
+    pub(super) fn initial_rows(
+        &mut self,
+        rows: Option<Plan>,
+        columns: &[ColumnDefinition],
+    ) -> Result<Plan> {
+        let column =
+            |c: &ColumnDefinition| Column::new(c.field.name.clone(), c.field.data_type.clone());
+        let rows = rows.unwrap_or_else(|| Plan::empty(&columns.iter().map(column).collect_vec()));
+        for column in columns {
+            self.store(None, column)?;
+        }
+        let given =
+            rows.output().iter().map(|column| (column.name.clone(), column.expr())).collect_vec();
+        Ok(rows.project(self.stored_row(&given, columns)?))
+    }
+
+    pub(super) fn insert(&mut self, insert: &Insert) -> Result<Command> {
+        let (key, table) = self.stored(&insert.table)?;
+        let mut fixed = Vec::new();
+        for (name, value) in &insert.partition {
+            if !table.partitioned_by.iter().any(|known| same_name(known, name)) {
+                return Err(error!(PARTITIONS_NOT_FOUND, "`{name}` is not a partition column."));
+            }
+            if let Some(value) = value {
+                let to = &column_named(&table.columns, name)?.field.data_type;
+                let value = self.standalone(value)?;
+                fixed.push((name.clone(), self.cast(value, to)?));
+            }
+        }
+        let (rows, names) = self.inserted(insert, table, &fixed)?;
+        refuse_repeats(names.iter().chain(fixed.iter().map(|(name, _)| name)).map(|name| &**name))?;
+        let given =
+            names.into_iter().zip(rows.output().iter().map(Column::expr)).chain(fixed.clone());
+        let mut rows = rows.project(self.stored_row(&given.collect_vec(), &table.columns)?);
+        if insert.overwrite && !fixed.is_empty() {
+            let others = self.other_partitions(&insert.table, &fixed)?;
+            rows = Plan::union_all(rows.fresh_output(), [others, rows]);
+        }
+        Ok(Command::Insert { key, rows, overwrite: insert.overwrite })
+    }
+
+    /// The rows of the query, and the name of the column that each of its values goes to.
+    fn inserted(
+        &mut self,
+        insert: &Insert,
+        table: &StoredTable,
+        fixed: &[(Identifier, Expr)],
+    ) -> Result<(Plan, Vec<Identifier>)> {
+        let mut names = insert.columns.clone();
+        if names.is_empty() {
+            let all = table.columns.iter().map(|column| column.field.name.clone());
+            names.extend(all.filter(|name| !fixed.iter().any(|(other, _)| same_name(name, other))));
+        }
+        let rows = self.plan(&with_defaults(&insert.query, &names, &table.columns)?)?;
+        if insert.by_name {
+            names = rows.output().iter().map(|column| column.name.clone()).collect();
+        }
+        names.iter().try_for_each(|name| column_named(&table.columns, name).map(drop))?;
+        let (values, columns) = (rows.output().len(), names.len());
+        if values != columns {
+            return Err(error!(
+                INSERT_COLUMN_ARITY_MISMATCH,
+                "{values} values for {columns} columns."
+            ));
+        }
+        Ok((rows, names))
+    }
+
+    /// The rows that overwriting a partition leaves alone.
+    fn other_partitions(&mut self, table: &Name, fixed: &[(Identifier, Expr)]) -> Result<Plan> {
+        let Relation { plan, scope } = self.table(table)?;
+        let mut inside = Vec::new();
+        for (name, value) in fixed {
+            let column = scope.require(&Name::simple(name.clone()))?.column.expr();
+            inside.push(self.function("<=>", [column, value.clone()])?);
+        }
+        Ok(plan.filter(!Expr::all(inside)))
+    }
+
+    fn stored_row(
+        &mut self,
+        given: &[(Identifier, Expr)],
+        columns: &[ColumnDefinition],
+    ) -> Result<Vec<Named>> {
+        let cell = |column: &ColumnDefinition| {
+            let name = &column.field.name;
+            let value = given
+                .iter()
+                .find(|(given, _)| same_name(given, name))
+                .map(|(_, value)| value.clone());
+            Ok(self.store(value, column)?.named(name.clone()))
+        };
+        columns.iter().map(cell).collect()
+    }
+
+    /// A value, or else the column's default, as the column holds it.
+    fn store(&mut self, value: Option<Expr>, column: &ColumnDefinition) -> Result<Expr> {
+        let (name, to) = (&column.field.name, &column.field.data_type);
+        let value = match value {
+            Some(value) => value,
+            None => Some(self.standalone(&default_of(column))?)
+                .filter(Expr::is_foldable)
+                .ok_or_else(|| {
+                    error!(
+                        INVALID_DEFAULT_VALUE.NOT_CONSTANT,
+                        "The default of `{name}` must be a constant."
+                    )
+                })?,
+        };
+        let from = value.data_type().clone();
+        let value =
+            functions::cast(value, to, CastMode::Assignment, self.settings).map_err(|_| {
+                error!(
+                    INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST,
+                    "`{name}` is {to}, and cannot take {from}."
+                )
+            })?;
+        match column.length {
+            None => Ok(value),
+            Some(_) => Err(Error::not_implemented("A CHAR or VARCHAR column")),
+        }
+    }
+}
+
+fn column_named<'c>(columns: &'c [ColumnDefinition], name: &str) -> Result<&'c ColumnDefinition> {
+    let column = columns.iter().find(|column| same_name(&column.field.name, name));
+    column.ok_or_else(|| {
+        error!(UNRESOLVED_COLUMN.WITHOUT_SUGGESTION, "The table has no column `{name}`.")
+    })
+}
+
+fn default_of(column: &ColumnDefinition) -> Expression {
+    column.default.clone().unwrap_or_else(Expression::null).at(None)
+}
+
+/// Replaces each DEFAULT in VALUES, whose cells go to the columns with these names.
+fn with_defaults(
+    query: &Query,
+    names: &[Identifier],
+    columns: &[ColumnDefinition],
+) -> Result<Query> {
+    let QueryKind::Values(rows) = query.kind() else { return Ok(query.clone()) };
+    let mut rows = rows.clone();
+    for (cell, name) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(names)) {
+        if cell.as_name().and_then(Name::as_simple).is_some_and(|word| same_name(word, "default")) {
+            *cell = default_of(column_named(columns, name)?).at(cell.span);
+        }
+    }
+    Ok(Query::new(QueryKind::Values(rows), []).at(query.span))
+}

@@ -1,0 +1,174 @@
+//! The names that lead to a plan's columns.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::same_name;
+use crate::expr::{Column, ColumnSet, Named};
+use crate::plan::Plan;
+use crate::syntax::{Identifier, Name};
+use crate::types::{Error, Result, error};
+
+/// An analyzed query. The plan may have more columns than the scope shows, and in another order.
+#[derive(Clone)]
+pub(super) struct Relation {
+    pub plan: Plan,
+    pub scope: Scope,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    /// What `*` expands to. A column may repeat.
+    pub visible: Vec<Attribute>,
+    /// Reached only with a qualifier: the keys that a USING join merged.
+    pub hidden: Vec<Attribute>,
+}
+
+#[derive(Clone)]
+pub(super) struct Attribute {
+    pub column: Column,
+    /// Any ending of it may stand before the column's name.
+    pub qualifier: Arc<[Identifier]>,
+}
+
+impl Attribute {
+    fn is_under(&self, qualifier: &[Identifier]) -> bool {
+        let mut parts = self.qualifier.iter().rev().zip(qualifier.iter().rev());
+        qualifier.len() <= self.qualifier.len() && parts.all(|(a, b)| same_name(a, b))
+    }
+
+    /// With as much of its qualifier as a user would write.
+    fn name(&self) -> Name {
+        let parts = self.qualifier.last().into_iter().chain([&self.column.name]).cloned().collect();
+        Name { parts, span: None }
+    }
+}
+
+impl From<Column> for Attribute {
+    fn from(column: Column) -> Attribute {
+        Attribute { column, qualifier: Arc::default() }
+    }
+}
+
+impl Scope {
+    pub fn new(columns: impl IntoIterator<Item = Column>, qualifier: Arc<[Identifier]>) -> Scope {
+        let attribute = |column| Attribute { column, qualifier: qualifier.clone() };
+        Scope { visible: columns.into_iter().map(attribute).collect(), hidden: Vec::new() }
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.visible.iter().map(|attribute| &attribute.column)
+    }
+
+    pub fn ids(&self) -> ColumnSet {
+        self.visible.iter().chain(&self.hidden).map(|attribute| attribute.column.id).collect()
+    }
+
+    pub fn joined(&self, other: &Scope) -> Scope {
+        Scope {
+            visible: [&self.visible[..], &other.visible].concat(),
+            hidden: [&self.hidden[..], &other.hidden].concat(),
+        }
+    }
+
+    /// The column with which a name starts, and the names of fields that follow it. The reading
+    /// with the longest qualifier wins.
+    pub fn find<'n>(&self, name: &'n Name) -> Result<Option<(&Attribute, &'n [Identifier])>> {
+        for at in (0..name.parts.len()).rev() {
+            let (qualifier, column) = (&name.parts[..at], &name.parts[at]);
+            let hidden = if at == 0 { &[] } else { self.hidden.as_slice() };
+            for attributes in [self.visible.as_slice(), hidden] {
+                let named =
+                    |a: &&Attribute| same_name(&a.column.name, column) && a.is_under(qualifier);
+                match attributes.iter().filter(named).unique_by(|a| a.column.id).at_most_one() {
+                    Ok(None) => {}
+                    Ok(Some(attribute)) => return Ok(Some((attribute, &name.parts[at + 1..]))),
+                    Err(candidates) => {
+                        let candidates = candidates.map(Attribute::name).join(" or ");
+                        let error = error!(AMBIGUOUS_REFERENCE, "{name} could be {candidates}.");
+                        return Err(error.at(name.span));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// As `find`, for a name that must be a whole column.
+    pub fn require(&self, name: &Name) -> Result<&Attribute> {
+        match self.find(name)? {
+            Some((attribute, [])) => Ok(attribute),
+            _ => Err(self.unresolved(name)),
+        }
+    }
+
+    /// What `qualifier.*` expands to.
+    pub fn under(&self, qualifier: &Name) -> Vec<Attribute> {
+        let all = self.hidden.iter().chain(&self.visible);
+        all.filter(|attribute| attribute.is_under(&qualifier.parts)).cloned().collect()
+    }
+
+    pub fn unresolved(&self, name: &Name) -> Error {
+        let wanted = name.last().to_lowercase();
+        let distance = |a: &&Attribute| strsim::levenshtein(&a.column.name.to_lowercase(), &wanted);
+        let closest = self.visible.iter().sorted_by_cached_key(distance).take(5);
+        let error = match closest.map(Attribute::name).join(", ").as_str() {
+            "" => error!(UNRESOLVED_COLUMN.WITHOUT_SUGGESTION, "No column is named {name}."),
+            closest => error!(
+                UNRESOLVED_COLUMN.WITH_SUGGESTION,
+                "No column is named {name}. The closest are: {closest}."
+            ),
+        };
+        error.at(name.span)
+    }
+}
+
+impl Relation {
+    /// All of a plan's columns, with no qualifier.
+    pub fn new(plan: Plan) -> Relation {
+        Relation { scope: Scope::new(plan.output().to_vec(), Arc::default()), plan }
+    }
+
+    pub fn qualified(self, qualifier: impl Into<Arc<[Identifier]>>) -> Relation {
+        Relation { scope: Scope::new(self.scope.columns().cloned(), qualifier.into()), ..self }
+    }
+
+    /// The same names over an operator that keeps the columns.
+    pub fn map(self, operator: impl FnOnce(&Plan) -> Plan) -> Relation {
+        Relation { plan: operator(&self.plan), ..self }
+    }
+
+    pub fn width(&self) -> usize {
+        self.scope.visible.len()
+    }
+
+    /// A plan of exactly the visible columns, all distinct and named as the scope names them.
+    pub fn into_plan(self) -> Plan {
+        let labelled = |column: &Column| (column.id, column.name.clone());
+        if self.scope.columns().map(labelled).eq(self.plan.output().iter().map(labelled)) {
+            return self.plan;
+        }
+        let (mut seen, outputs) = (ColumnSet::new(), self.plan.output().iter().map(labelled));
+        let outputs: foldhash::HashSet<_> = outputs.collect();
+        let named =
+            |column: &Column| match outputs.contains(&labelled(column)) && seen.insert(column.id) {
+                true => Named::from(column.clone()),
+                false => column.expr().named(column.name.clone()),
+            };
+        self.plan.project(self.scope.columns().map(named))
+    }
+
+    /// Gives the visible columns new names, by position. Without names, nothing changes.
+    pub fn renamed(self, names: &[Identifier]) -> Result<Relation> {
+        if names.is_empty() {
+            return Ok(self);
+        }
+        if names.len() != self.width() {
+            let (names, columns) = (names.len(), self.width());
+            return Err(error!(ASSIGNMENT_ARITY_MISMATCH, "{names} names for {columns} columns."));
+        }
+        let named = |(column, name): (&Column, &Identifier)| column.expr().named(name.clone());
+        Ok(Relation::new(self.plan.project(self.scope.columns().zip(names).map(named))))
+    }
+}

@@ -1,0 +1,134 @@
+//! SHOW and DESCRIBE, each of which is a table of constants.
+
+use itertools::Itertools;
+
+use super::Analyzer;
+use crate::catalog::{Entry, Key, Source};
+use crate::expr::{Column, Expr};
+use crate::plan::{Operator, Plan};
+use crate::syntax::{ColumnDefinition, Length, Name, Query, QueryKind, Show};
+use crate::types::{DataType, Error, Result, Setting};
+
+impl Analyzer<'_> {
+    pub(super) fn show(&mut self, show: &Show) -> Result<Plan> {
+        Ok(match show {
+            Show::Databases { pattern } => {
+                let names = self.catalog.databases().filter(|name| matches(pattern, name));
+                texts(["namespace"], names.map(|name| [name]))
+            }
+            Show::Tables { database, pattern } => {
+                self.listing("tableName", database, pattern, |_, _| true)?
+            }
+            Show::Views { database, pattern } => {
+                self.listing("viewName", database, pattern, |key, entry| {
+                    key.is_temporary() || entry.is_view()
+                })?
+            }
+            Show::Functions { .. } | Show::Function(_) => {
+                return Err(Error::not_implemented("Listing functions"));
+            }
+            Show::Columns(table) => {
+                texts(["col_name"], self.table(table)?.scope.columns().map(|column| [&column.name]))
+            }
+            Show::Schema(query) => self.schema(query)?,
+            Show::Setting(key) => {
+                texts(["key", "value"], [[key, self.settings.get(key).unwrap_or("<undefined>")]])
+            }
+            Show::GivenSettings => {
+                texts(["key", "value"], self.settings.given().map(<[_; 2]>::from))
+            }
+            Show::AllSettings => {
+                let value = |key| self.settings.get(key).unwrap_or("<undefined>");
+                let rows = Setting::all().iter().map(|s| [s.key, value(s.key), s.description()]);
+                texts(["key", "value", "meaning"], rows)
+            }
+        })
+    }
+
+    /// The entries of a database, and then the temporary views.
+    fn listing(
+        &self,
+        title: &str,
+        database: &Option<Name>,
+        pattern: &Option<String>,
+        wanted: fn(&Key, &Entry) -> bool,
+    ) -> Result<Plan> {
+        let database = match database {
+            Some(name) => self.catalog.database(name)?,
+            None => self.catalog.current_database().clone(),
+        };
+        let in_sight = |key: &Key| key.database.as_ref().is_none_or(|own| *own == database);
+        let entries =
+            self.catalog.entries().filter(|(key, entry)| in_sight(key) && wanted(key, entry));
+        let keys = entries.map(|(key, _)| key).filter(|key| matches(pattern, &key.name));
+        let row = |key: &Key| {
+            let namespace = Expr::string(key.database.as_deref().unwrap_or(""));
+            vec![namespace, Expr::string(&key.name), Expr::boolean(key.is_temporary())]
+        };
+        let rows = keys.sorted_by_key(|key| key.database.is_none()).map(row).collect();
+        let columns = [
+            ("namespace", DataType::String),
+            (title, DataType::String),
+            ("isTemporary", DataType::Boolean),
+        ];
+        let columns = columns.map(|(name, data_type)| Column::new(name, data_type)).into();
+        Ok(Plan::new(Operator::Values { columns, rows }, []))
+    }
+
+    fn schema(&mut self, query: &Query) -> Result<Plan> {
+        const TITLES: [&str; 3] = ["col_name", "data_type", "comment"];
+        let row = |name: &str, data_type: &str, comment: Option<&str>| {
+            let comment = comment.map_or(Expr::null(DataType::String), Expr::string);
+            vec![Expr::string(name), Expr::string(data_type), comment]
+        };
+        let entry =
+            if let QueryKind::Table(name) = query.kind() { self.catalog.find(name) } else { None };
+        let Some(Source::Stored(table)) = entry.map(|(_, entry)| &entry.source) else {
+            let relation = self.query(query)?;
+            let rows =
+                relation.scope.columns().map(|c| row(&c.name, &c.data_type.to_string(), None));
+            return Ok(strings(&TITLES, rows.collect()));
+        };
+        let describe = |column: &ColumnDefinition| {
+            let data_type = match column.length {
+                Some(Length::Char(length)) => format!("char({length})"),
+                Some(Length::Varchar(length)) => format!("varchar({length})"),
+                None => column.field.data_type.to_string(),
+            };
+            row(&column.field.name, &data_type, column.comment.as_deref())
+        };
+        let mut rows = table.columns.iter().map(describe).collect_vec();
+        if !table.partitioned_by.is_empty() {
+            let partitions = rows[rows.len() - table.partitioned_by.len()..].to_vec();
+            rows.push(row("# Partition Information", "", Some("")));
+            rows.push(row("# col_name", "data_type", Some("comment")));
+            rows.extend(partitions);
+        }
+        Ok(strings(&TITLES, rows))
+    }
+}
+
+fn strings(titles: &[&str], rows: Vec<Vec<Expr>>) -> Plan {
+    let columns = titles.iter().map(|title| Column::new(*title, DataType::String)).collect();
+    Plan::new(Operator::Values { columns, rows }, [])
+}
+
+fn texts<const N: usize, T: AsRef<str>>(
+    titles: [&str; N],
+    rows: impl IntoIterator<Item = [T; N]>,
+) -> Plan {
+    let row = |row: [T; N]| row.map(|text| Expr::string(text.as_ref())).into();
+    strings(&titles, rows.into_iter().map(row).collect())
+}
+
+/// `*` matches any text, and `|` stands between choices.
+fn matches(pattern: &Option<String>, name: &str) -> bool {
+    let choice = |choice: &str| {
+        let mut pieces = choice.trim().split('*');
+        let rest = pieces.next().and_then(|first| name.strip_prefix(first));
+        let Some(last) = pieces.next_back() else { return rest == Some("") };
+        let rest = pieces.fold(rest, |rest, piece| Some(rest?.split_once(piece)?.1));
+        rest.is_some_and(|rest| rest.ends_with(last))
+    };
+    pattern.as_ref().is_none_or(|pattern| pattern.to_lowercase().split('|').any(choice))
+}

@@ -1,0 +1,163 @@
+//! The leaves of a query: tables, views, files, VALUES and table-valued functions.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Analyzer;
+use super::scope::Relation;
+use crate::catalog::{Entry, Key, Source, View};
+use crate::expr::{Column, Expr};
+use crate::functions;
+use crate::plan::{Operator, Plan, Scan, Series};
+use crate::sources::Table;
+use crate::syntax::{Expression, Name};
+use crate::types::{DataType, Error, Result, Value, error};
+
+const MAX_VIEW_DEPTH: usize = 100;
+
+impl Analyzer<'_> {
+    pub(super) fn table(&mut self, name: &Name) -> Result<Relation> {
+        if let Some(relation) = self.cte(name)? {
+            return Ok(relation);
+        }
+        let (key, entry) = self.catalog.require(name)?;
+        Ok(self.entry(&key, entry)?.qualified(key.qualifier()))
+    }
+
+    pub(super) fn entry(&mut self, key: &Key, entry: &Entry) -> Result<Relation> {
+        self.reads.insert(key.clone());
+        let table = match (entry.cached(), &entry.source) {
+            (Some(table), _) | (None, Source::External(table)) => table.clone(),
+            (None, Source::Stored(stored)) => stored.rows.clone(),
+            (None, Source::View(view)) => return self.view(key, view),
+        };
+        Ok(Relation::new(scan(&key.to_string(), table)))
+    }
+
+    /// A view sees nothing of the query that reads it.
+    pub(super) fn view(&mut self, key: &Key, view: &View) -> Result<Relation> {
+        if self.views.contains(key) {
+            return Err(error!(RECURSIVE_VIEW, "The view `{key}` reads itself."));
+        } else if self.views.len() >= MAX_VIEW_DEPTH {
+            return Err(error!(
+                VIEW_EXCEED_MAX_NESTED_DEPTH,
+                "Views nest over {MAX_VIEW_DEPTH} deep."
+            ));
+        }
+        let mut catalog = self.catalog.clone();
+        catalog.use_database(view.database.clone());
+        let mut inner = Analyzer::new(&catalog, &view.settings);
+        inner.views = self.views.iter().chain([key]).cloned().collect();
+        let relation = inner.query(&view.query);
+        self.reads.append(&mut inner.reads);
+        relation
+            .map_err(|why| Error::new(why.class(), format!("{} In view `{key}`.", why.message())))
+    }
+
+    pub(super) fn values(&mut self, rows: &[Vec<Expression>]) -> Result<Relation> {
+        let width = rows.first().map_or(0, Vec::len);
+        let mut cells = Vec::new();
+        for row in rows {
+            if row.len() != width {
+                let error = error!(
+                    INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH,
+                    "The first row has {width} values, and this one {}.",
+                    row.len()
+                );
+                return Err(error.at(row.first().and_then(|cell| cell.span)));
+            }
+            cells.push(row.iter().map(|cell| self.cell(cell)).collect::<Result<Vec<_>>>()?);
+        }
+        let mut columns = Vec::new();
+        for at in 0..width {
+            let alias = rows[0][at].unaliased().1.first().cloned();
+            let name = alias.unwrap_or_else(|| format!("col{}", at + 1).into());
+            columns.push(Column::new(name, self.cell_type(cells.iter().map(|row| &row[at]))?));
+        }
+        for (cell, column) in cells.iter_mut().flat_map(|row| row.iter_mut().zip(&columns)) {
+            let value = self.fold(cell, &column.data_type).map_err(|why| {
+                error!(INVALID_INLINE_TABLE.FAILED_SQL_EXPRESSION_EVALUATION, "{}", why.message())
+                    .at(cell.span())
+            })?;
+            *cell = Expr::literal(value.unwrap_or(Value::Null), column.data_type.clone());
+        }
+        Ok(Relation::new(Plan::new(Operator::Values { columns, rows: cells }, [])))
+    }
+
+    fn cell(&mut self, cell: &Expression) -> Result<Expr> {
+        Some(self.standalone(cell)?).filter(Expr::is_foldable).ok_or_else(|| {
+            let error = error!(
+                INVALID_INLINE_TABLE.CANNOT_EVALUATE_EXPRESSION_IN_INLINE_TABLE,
+                "VALUES holds only constants."
+            );
+            error.at(cell.span)
+        })
+    }
+
+    /// Unlike in a union, a string does not take the type of its neighbours.
+    fn cell_type<'e>(&self, cells: impl Iterator<Item = &'e Expr>) -> Result<DataType> {
+        let types = cells.map(Expr::data_type).unique().cloned().collect_vec();
+        let is_string = |data_type: &DataType| *data_type == DataType::String;
+        let promotes = !types.iter().filter(|t| **t != DataType::Null).map(is_string).all_equal();
+        functions::common_type(&types, self.settings).filter(|_| !promotes).ok_or_else(|| {
+            error!(
+                INVALID_INLINE_TABLE.INCOMPATIBLE_TYPES_IN_INLINE_TABLE,
+                "A column of VALUES mixes {}.",
+                types.iter().join(" and ")
+            )
+        })
+    }
+
+    pub(super) fn table_function(&mut self, call: &Expression) -> Result<Relation> {
+        match call.as_call().map_or("", |call| &call.name) {
+            "range" => self.series(call.args()),
+            name if functions::is_generator(name) => {
+                self.generate(Relation::new(Plan::one_row()), call, &[], false, None)
+            }
+            name => Err(error!(
+                UNRESOLVABLE_TABLE_VALUED_FUNCTION,
+                "No table-valued function is named `{name}`."
+            )),
+        }
+    }
+
+    fn series(&mut self, args: &[Expression]) -> Result<Relation> {
+        let args: Vec<i64> = args.iter().map(|arg| self.series_argument(arg)).try_collect()?;
+        let (start, end, step) = match args[..] {
+            [end] => (0, end, 1),
+            [start, end] => (start, end, 1),
+            [_, _, 0] | [_, _, 0, _] => {
+                return Err(error!(FAILED_FUNCTION_CALL, "The step of `range` cannot be zero."));
+            }
+            // The fourth is a number of partitions.
+            [start, end, step] | [start, end, step, _] => (start, end, step),
+            _ => {
+                return Err(error!(
+                    WRONG_NUM_ARGS.WITHOUT_SUGGESTION,
+                    "`range` takes 1 to 4 arguments."
+                ));
+            }
+        };
+        let series = Series { column: Column::new("id", DataType::Long), start, end, step };
+        Ok(Relation::new(Plan::new(Operator::Range(series), [])))
+    }
+
+    fn series_argument(&mut self, argument: &Expression) -> Result<i64> {
+        let expr = self.standalone(argument)?;
+        let fits = expr.data_type().is_numeric() || *expr.data_type() == DataType::String;
+        let error = match if fits { self.fold(&expr, &DataType::Long)? } else { Some(Value::Null) }
+        {
+            Some(Value::Int(value)) => return Ok(value as i64),
+            Some(_) => error!(UNEXPECTED_INPUT_TYPE, "`range` takes integers."),
+            None => error!(NON_FOLDABLE_ARGUMENT, "`range` takes constants."),
+        };
+        Err(error.at(argument.span))
+    }
+}
+
+fn scan(name: &str, table: Arc<dyn Table>) -> Plan {
+    let columns = table.fields().iter().map(|f| Column::new(f.name.clone(), f.data_type.clone()));
+    let (fields, columns) = columns.enumerate().unzip();
+    Plan::new(Operator::Scan(Scan { name: name.into(), table, fields, columns }), [])
+}

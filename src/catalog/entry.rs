@@ -1,0 +1,71 @@
+//! What the catalog holds under a name.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::Key;
+use crate::expr::Expr;
+use crate::sources::{MemoryTable, Table};
+use crate::syntax::{ColumnDefinition, Identifier, Query};
+use crate::types::{Result, Settings};
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub source: Source,
+    pub(super) cache: Option<Cache>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Cache {
+    pub rows: Arc<dyn Table>,
+    pub reads: BTreeSet<Key>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// Rows that belong to the host.
+    External(Arc<dyn Table>),
+    /// Rows that SQL may change.
+    Stored(StoredTable),
+    View(Arc<View>),
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredTable {
+    /// Partition columns come last.
+    pub columns: Vec<ColumnDefinition>,
+    pub partitioned_by: Vec<Identifier>,
+    pub rows: Arc<MemoryTable>,
+}
+
+/// A query, analyzed afresh wherever it is read, in the surroundings in which it was defined.
+#[derive(Clone, Debug)]
+pub struct View {
+    pub query: Query,
+    pub settings: Settings,
+    pub database: Identifier,
+}
+
+/// Makes the expression for a call, from its arguments.
+#[derive(Clone)]
+pub struct UserFunction(pub Arc<Bind>);
+
+type Bind = dyn Fn(Vec<Expr>, &Settings) -> Result<Expr> + Send + Sync;
+
+impl fmt::Debug for UserFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("UserFunction")
+    }
+}
+
+impl Entry {
+    /// The rows of `CACHE TABLE`.
+    pub fn cached(&self) -> Option<&Arc<dyn Table>> {
+        self.cache.as_ref().map(|cache| &cache.rows)
+    }
+
+    pub fn is_view(&self) -> bool {
+        matches!(self.source, Source::View(_))
+    }
+}

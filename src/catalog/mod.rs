@@ -1,0 +1,198 @@
+//! The databases, tables and views that names stand for.
+
+mod entry;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+pub use entry::{Entry, Source, StoredTable, UserFunction, View};
+
+use crate::sources::Table;
+use crate::syntax::{Identifier, Name};
+use crate::types::{Result, error};
+
+const CATALOG: &str = "spark_catalog";
+const DEFAULT_DATABASE: &str = "default";
+
+/// A snapshot, cheap to clone. Names are held in lower case.
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    entries: Arc<BTreeMap<Key, Arc<Entry>>>,
+    databases: Arc<BTreeSet<Identifier>>,
+    current: Identifier,
+    functions: Arc<BTreeMap<String, UserFunction>>,
+}
+
+/// The full name of a table or view.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    /// `None` for a temporary view.
+    pub database: Option<Identifier>,
+    pub name: Identifier,
+}
+
+impl Key {
+    pub fn temporary(name: &str) -> Key {
+        Key { database: None, name: name.to_lowercase().into() }
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.database.as_deref().is_none_or(|database| database == Name::GLOBAL_TEMP)
+    }
+
+    /// What may stand before the name of one of its columns.
+    pub fn qualifier(&self) -> Vec<Identifier> {
+        let catalog = (!self.is_temporary()).then(|| CATALOG.into());
+        catalog.into_iter().chain(self.database.clone()).chain([self.name.clone()]).collect()
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.qualifier().join("."))
+    }
+}
+
+impl Default for Catalog {
+    fn default() -> Catalog {
+        let current: Identifier = DEFAULT_DATABASE.into();
+        let databases = Arc::new([current.clone()].into());
+        Catalog { entries: Arc::default(), databases, current, functions: Arc::default() }
+    }
+}
+
+impl Catalog {
+    /// Makes a table known as a temporary view, in place of any of that name.
+    pub fn register(&mut self, name: &str, table: Arc<dyn Table>) {
+        self.define(Key::temporary(name), Source::External(table));
+    }
+
+    /// Adds a scalar function, which hides any built-in one of that name.
+    pub fn register_function(&mut self, name: &str, function: UserFunction) {
+        Arc::make_mut(&mut self.functions).insert(name.to_lowercase(), function);
+    }
+
+    pub fn function(&self, name: &str) -> Option<&UserFunction> {
+        self.functions.get(name)
+    }
+
+    pub fn define(&mut self, key: Key, source: Source) {
+        self.remove(&key);
+        Arc::make_mut(&mut self.entries).insert(key, Arc::new(Entry { source, cache: None }));
+    }
+
+    /// Whether there was such an entry.
+    pub fn remove(&mut self, key: &Key) -> bool {
+        self.uncache(|_, entry| {
+            entry.cache.as_ref().is_some_and(|cache| cache.reads.contains(key))
+        });
+        Arc::make_mut(&mut self.entries).remove(key).is_some()
+    }
+
+    /// Serves an entry from `rows`, until one of the entries that it `reads` changes.
+    pub fn cache(&mut self, key: &Key, rows: Arc<dyn Table>, reads: BTreeSet<Key>) {
+        if let Some(entry) = Arc::make_mut(&mut self.entries).get_mut(key) {
+            Arc::make_mut(entry).cache = Some(entry::Cache { rows, reads });
+        }
+    }
+
+    pub fn uncache(&mut self, which: impl Fn(&Key, &Entry) -> bool) {
+        for (key, entry) in Arc::make_mut(&mut self.entries) {
+            if entry.cache.is_some() && which(key, entry) {
+                Arc::make_mut(entry).cache = None;
+            }
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Entry> {
+        self.entries.get(key).map(Arc::as_ref)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&Key, &Entry)> {
+        self.entries.iter().map(|(key, entry)| (key, entry.as_ref()))
+    }
+
+    /// What a name stands for: a temporary view hides a table.
+    pub fn find(&self, name: &Name) -> Option<(Key, &Entry)> {
+        let temporary = name.as_simple().map(|name| Key::temporary(name));
+        let mut keys = temporary.into_iter().chain(self.key(name).ok());
+        keys.find_map(|key| self.get(&key).map(|entry| (key, entry)))
+    }
+
+    /// As `find`, for a name that must be known.
+    pub fn require(&self, name: &Name) -> Result<(Key, &Entry)> {
+        self.find(name).ok_or_else(|| {
+            let wanted = name.last().to_lowercase();
+            let known = self.entries.keys().map(|key| &key.name);
+            let close = known.filter(|known| strsim::levenshtein(known, &wanted) <= 2).min();
+            let hint = close.map(|close| format!(" Is it `{close}`?")).unwrap_or_default();
+            error!(TABLE_OR_VIEW_NOT_FOUND, "No table or view is named {name}.{hint}").at(name.span)
+        })
+    }
+
+    /// Where in a database a name points, whether or not anything is there.
+    pub fn key(&self, name: &Name) -> Result<Key> {
+        let database = match name.qualifier() {
+            [] => self.current.clone(),
+            parts => self.database(&Name { parts: parts.to_vec(), span: name.span })?,
+        };
+        Ok(Key { database: Some(database), name: name.last().to_lowercase().into() })
+    }
+
+    /// The database that a name stands for, which must exist.
+    pub fn database(&self, name: &Name) -> Result<Identifier> {
+        let database = Catalog::database_name(name)?;
+        if self.databases.contains(&database) || &*database == Name::GLOBAL_TEMP {
+            return Ok(database);
+        }
+        Err(error!(SCHEMA_NOT_FOUND, "No database is named {name}.").at(name.span))
+    }
+
+    /// The name of a database as it is held, whether or not it exists.
+    pub fn database_name(name: &Name) -> Result<Identifier> {
+        match name.qualifier() {
+            [] => {}
+            [catalog] if catalog.eq_ignore_ascii_case(CATALOG) => {}
+            _ => {
+                let error = error!(REQUIRES_SINGLE_PART_NAMESPACE, "{name} has too many parts.");
+                return Err(error.at(name.span));
+            }
+        }
+        Ok(name.last().to_lowercase().into())
+    }
+
+    pub fn databases(&self) -> impl Iterator<Item = &Identifier> {
+        self.databases.iter()
+    }
+
+    pub fn current_database(&self) -> &Identifier {
+        &self.current
+    }
+
+    pub fn use_database(&mut self, database: Identifier) {
+        self.current = database;
+    }
+
+    pub fn create_database(&mut self, database: Identifier) {
+        Arc::make_mut(&mut self.databases).insert(database);
+    }
+
+    /// The entries of a database.
+    pub fn contents(&self, database: &str) -> Vec<Key> {
+        let inside = |key: &&Key| key.database.as_deref() == Some(database);
+        self.entries.keys().filter(inside).cloned().collect()
+    }
+
+    /// Drops a database and all that is in it.
+    pub fn drop_database(&mut self, database: &str) -> Result<()> {
+        if [DEFAULT_DATABASE, Name::GLOBAL_TEMP].contains(&database) {
+            return Err(error!(UNSUPPORTED_FEATURE.DROP_DATABASE, "`{database}` is always there."));
+        }
+        for key in self.contents(database) {
+            self.remove(&key);
+        }
+        Arc::make_mut(&mut self.databases).remove(database);
+        Ok(())
+    }
+}
