@@ -1,9 +1,10 @@
 //! Distinct strings, each with a code.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use itertools::Itertools;
-use wholestage_runtime::batch::{Strings, Values, Vector};
+use wholestage_runtime::batch::{Shape, Strings, Values, Vector};
 
 /// Codes count up from 0, in the order in which strings are first inserted.
 #[derive(Debug)]
@@ -65,10 +66,14 @@ impl Default for Dictionary {
 }
 
 impl Dictionary {
-    /// The distinct ones of `strings`, with codes that ascend as they do.
-    pub fn ordered<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Dictionary {
-        let distinct = Dictionary::from_iter(strings);
-        distinct.iter().sorted_unstable().collect()
+    /// The same strings, with codes that ascend as they do.
+    pub fn ordered(&self) -> Dictionary {
+        self.iter().sorted_unstable().collect()
+    }
+
+    /// That of codes into this dictionary, which must be ordered and not empty.
+    pub fn shape(&self, nullable: bool) -> Shape {
+        Shape::coded(Arc::new(self.strings().into_ordered()), nullable)
     }
 
     pub fn len(&self) -> usize {
@@ -175,7 +180,7 @@ mod tests {
         fn codes_ascend_with_the_distinct_strings(
             strings in prop::collection::vec(prop::collection::vec(0..2_u8, 0..24), 0..300),
         ) {
-            let dictionary = Dictionary::ordered(strings.iter().map(Vec::as_slice));
+            let dictionary = Dictionary::from_iter(strings.iter().map(Vec::as_slice)).ordered();
             let distinct = strings.iter().sorted().dedup().collect_vec();
             prop_assert!(dictionary.iter().eq(&mut distinct.iter().map(|string| &string[..])));
             for (code, string) in distinct.iter().enumerate() {

@@ -4,8 +4,9 @@ use std::fmt::Debug;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use wholestage_runtime::batch::{Batch, Shape, Vector};
+use wholestage_runtime::batch::{Batch, Shape};
 use wholestage_runtime::state::Relation;
+use wholestage_runtime::vector::Filter;
 use wholestage_runtime::workers::Workers;
 
 use crate::expr::{Column, Expr};
@@ -64,18 +65,13 @@ pub trait Reader: Send + Sync {
     fn morsels(&self) -> usize;
 
     /// Passes each batch of a morsel to `consume`, until that breaks.
-    fn read(&self, morsel: usize, consume: Consume) -> Result<()>;
+    fn read(&self, morsel: usize, consume: Consume) -> Result<()> {
+        self.read_where(morsel, &[], consume)
+    }
+
+    /// [`Reader::read`], but rows that fail any of `filters` may be left out. Those know columns by
+    /// their positions in a batch, and codes as those of the dictionaries in the shapes.
+    fn read_where(&self, morsel: usize, filters: &[Filter], consume: Consume) -> Result<()>;
 }
 
 pub type Consume<'a> = &'a mut dyn FnMut(&Batch) -> ControlFlow<()>;
-
-/// The rows of `batches` in one, in the layouts of their types.
-pub(super) fn concat_batches(fields: &[Field], batches: &[Batch]) -> Batch {
-    let column = |(at, field): (usize, &Field)| {
-        let parts = batches.iter().map(|batch| &batch.columns[at]);
-        let nullable = parts.clone().any(|part| part.nulls.is_some());
-        Vector::concat(&Shape::of(&field.data_type, nullable), parts)
-    };
-    let rows = batches.iter().map(|batch| batch.len).sum();
-    Batch::new(fields.iter().enumerate().map(column).collect(), rows)
-}

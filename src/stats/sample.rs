@@ -1,14 +1,18 @@
 //! Samples, and what they suggest about the whole.
 
+use foldhash::HashMap;
 use itertools::Itertools;
-use wholestage_runtime::batch::{Batch, Rows, Values, Vector};
+use wholestage_runtime::batch::{Batch, Rows, Shape, Values, Vector};
 
 use super::{ColumnStatistics, TableStatistics, hashes};
-use crate::types::Value;
+use crate::types::{DataType, Field, Value};
 
-pub const SAMPLE_ROWS: usize = 2048;
+const SAMPLE_ROWS: usize = 2048;
+/// Where single rows are dear to reach, so many runs of so many rows are read.
+pub const WINDOWS: usize = 12;
+pub const WINDOW_ROWS: usize = 2048;
 
-/// Ascending row numbers, one from each of [`SAMPLE_ROWS`] equal stretches of a table. Its place in
+/// Ascending row numbers, one from each of two thousand equal stretches of a table. Its place in
 /// the stretch varies, lest the sample fall in step with a pattern in the rows.
 pub fn sample_rows(rows: usize) -> Vec<usize> {
     let count = rows.min(SAMPLE_ROWS);
@@ -29,21 +33,43 @@ pub fn copy_rows(batch: &Batch, rows: &[u32]) -> Batch {
     Batch::new(batch.columns.iter().map(copy).collect(), rows.len())
 }
 
+/// The rows of `batches` in one, in the layouts of their types.
+pub fn concat<'a>(types: impl Iterator<Item = &'a DataType>, batches: &[Batch]) -> Batch {
+    let column = |(at, data_type)| {
+        let parts = batches.iter().map(|batch| &batch.columns[at] as &Vector);
+        let nullable = parts.clone().any(|part| part.nulls.is_some());
+        Vector::concat(&Shape::of(data_type, nullable), parts)
+    };
+    Batch::new(types.enumerate().map(column).collect(), batches.iter().map(|b| b.len).sum())
+}
+
 impl TableStatistics {
-    /// Estimates for a table of `rows`, from a sample alone.
-    pub fn from_sample(rows: f64, sample: Batch) -> TableStatistics {
-        let column = |vector: &Vector| {
-            let hashes = hashes(vector);
-            let present = hashes.len() as f64 / vector.len().max(1) as f64;
+    /// Estimates for a table of `rows`, from a few runs of its rows.
+    pub fn from_windows(rows: f64, fields: &[Field], windows: &[Batch]) -> TableStatistics {
+        let all = concat(fields.iter().map(|field| &field.data_type), windows);
+        let share = (all.len as f64 / rows.max(1.0)).min(1.0);
+        let column = |(at, vector): (usize, &Vector)| {
+            let nulls = (0..all.len).filter(|&row| vector.is_null(row)).count();
             ColumnStatistics {
                 min_max: min_max(vector),
-                distinct: Some(distinct(hashes, rows * present)),
-                null_fraction: (!vector.is_empty()).then_some(1.0 - present),
+                distinct: Some(distinct(windows.iter().map(|window| &window.columns[at]), share)),
+                null_fraction: (all.len > 0).then(|| nulls as f64 / all.len as f64),
                 ..ColumnStatistics::default()
             }
         };
-        let columns = sample.columns.iter().map(column).collect();
-        TableStatistics { rows, columns, sample: Some(sample) }
+        let columns = all.columns.iter().enumerate().map(column).collect();
+        let picked = sample_rows(all.len).into_iter().map(|row| row as u32).collect_vec();
+        TableStatistics { rows, columns, sample: Some(copy_rows(&all, &picked)) }
+    }
+}
+
+impl ColumnStatistics {
+    /// Takes in the least and greatest value of the whole column, if they are known.
+    pub fn narrow_to(&mut self, extremes: Option<(Value, Value)>) {
+        if let Some((Value::Int(min), Value::Int(max))) = extremes {
+            self.distinct = self.distinct.map(|count| count.min(max.abs_diff(min) as f64 + 1.0));
+        }
+        self.min_max = extremes.or(self.min_max.take());
     }
 }
 
@@ -59,14 +85,22 @@ pub fn min_max(vector: &Vector) -> Option<(Value, Value)> {
     extremes.into_option().map(|(min, max)| (vector.value(min), vector.value(max)))
 }
 
-/// The first-order jackknife of Haas and Stokes: values seen once suggest others never seen.
-fn distinct(mut hashes: Vec<u64>, population: f64) -> f64 {
-    if hashes.is_empty() {
-        return 0.0;
+/// The first-order jackknife of Haas and Stokes: values seen in only one window suggest others
+/// never seen. Repeats within a window do not count, since equal values tend to lie together.
+fn distinct<'a>(windows: impl Iterator<Item = &'a Vector>, share_sampled: f64) -> f64 {
+    // For each value, the last window it was in, and whether that was the first.
+    let mut seen: HashMap<u64, (usize, bool)> = HashMap::default();
+    let mut sightings = 0.0;
+    for (number, window) in windows.enumerate() {
+        for hash in hashes(window) {
+            let last = seen.entry(hash).or_insert((usize::MAX, false));
+            if last.0 != number {
+                *last = (number, last.0 == usize::MAX);
+                sightings += 1.0;
+            }
+        }
     }
-    hashes.sort_unstable();
-    let counts = hashes.iter().dedup_with_count().map(|(count, _)| count).collect_vec();
-    let (sampled, seen) = (hashes.len() as f64, counts.len() as f64);
-    let once = counts.iter().filter(|&&count| count == 1).count() as f64;
-    (sampled * seen / (sampled - once + once * sampled / population.max(sampled))).round()
+    let once = seen.values().filter(|(_, first)| *first).count() as f64;
+    let repeated = sightings - once * (1.0 - share_sampled);
+    if seen.is_empty() { 0.0 } else { (seen.len() as f64 * sightings / repeated).round() }
 }

@@ -8,12 +8,13 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType as Arrow, Schema};
 use itertools::Itertools;
 use wholestage_runtime::batch::{Batch, Layout, Shape, Values, Vector};
+use wholestage_runtime::vector::Filter;
 use wholestage_runtime::workers::{Workers, chunks};
 
 use super::import::import_unchecked;
 use super::{import_array, import_fields};
 use crate::sources::dictionary::Dictionary;
-use crate::sources::table::{BATCH_ROWS, Consume, MORSEL_ROWS, concat_batches};
+use crate::sources::table::{BATCH_ROWS, Consume, MORSEL_ROWS};
 use crate::sources::{Reader, Scan, ScanRequest, Table};
 use crate::stats::{self, Sketch, TableStatistics};
 use crate::types::{DataType, Field, Result, error};
@@ -80,8 +81,7 @@ impl ArrowTable {
         if matches!(data_type, DataType::String | DataType::Binary) {
             survey.dictionary = self.few_strings(field, workers);
             if let Some(dictionary) = &survey.dictionary {
-                survey.shape =
-                    Shape::coded(Arc::new(dictionary.strings().into_ordered()), nullable);
+                survey.shape = dictionary.shape(nullable);
             }
         } else if Layout::of(data_type).is_integer() {
             let all = workers.try_map(self.arrays(field), bounds)?.into_iter().flatten();
@@ -98,7 +98,7 @@ impl ArrowTable {
         // Most columns with many strings show it in their first batch.
         distinct(self.arrays(field).next()?)?;
         let parts: Option<Vec<_>> = workers.map(self.arrays(field), distinct).into_iter().collect();
-        Some(Dictionary::ordered(parts?.iter().flat_map(Dictionary::iter)))
+        Some(Dictionary::from_iter(parts?.iter().flat_map(Dictionary::iter)).ordered())
             .filter(|all| all.len() <= MAX_CODED)
     }
 
@@ -115,8 +115,7 @@ impl ArrowTable {
             samples.push(stats::copy_rows(&batch, &here.collect_vec()));
             start = end;
         }
-        let sample = concat_batches(&self.fields, &samples);
-        let mut statistics = TableStatistics::from_sample(rows as f64, sample);
+        let mut statistics = TableStatistics::from_windows(rows as f64, &self.fields, &samples);
         for (at, (column, sketch)) in statistics.columns.iter_mut().zip(sketches).enumerate() {
             column.distinct = Some(sketch.estimate().min(rows as f64));
             column.never_null = self.arrays(at).all(|array| array.logical_null_count() == 0);
@@ -174,7 +173,7 @@ impl Reader for ArrowReader {
         self.batches.len().div_ceil(BATCHES_PER_MORSEL)
     }
 
-    fn read(&self, morsel: usize, consume: Consume) -> Result<()> {
+    fn read_where(&self, morsel: usize, _: &[Filter], consume: Consume) -> Result<()> {
         for batch in self.batches[morsel * BATCHES_PER_MORSEL..].iter().take(BATCHES_PER_MORSEL) {
             let columns = self.columns.iter().map(|(at, survey)| survey.import(batch.column(*at)));
             let batch = Batch::new(columns.collect::<Result<_>>()?, batch.num_rows());

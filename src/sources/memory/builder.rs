@@ -106,12 +106,13 @@ fn encode(plain: &Vector, workers: &Workers) -> Option<Stored> {
 fn with_one_dictionary(pieces: &[Vector], workers: &Workers) -> Option<Stored> {
     let dictionaries = pieces.iter().filter_map(|piece| piece.dictionary.as_ref());
     let dictionaries = dictionaries.dedup_by(|a, b| Arc::ptr_eq(a, b));
-    let all = Dictionary::ordered(dictionaries.flat_map(|dictionary| dictionary.iter()));
+    let all = Dictionary::from_iter(dictionaries.flat_map(|dictionary| dictionary.iter()));
     if !(1..=dictionary_limit(pieces.iter().map(Vector::len).sum())).contains(&all.len()) {
         return None;
     }
     let nullable = pieces.iter().any(|piece| piece.nulls.is_some());
-    let shape = Shape::coded(Arc::new(all.strings().into_ordered()), nullable);
+    let all = all.ordered();
+    let shape = all.shape(nullable);
     let recode = |piece: &Vector| {
         Vector::new(all.encode(piece).to_layout(shape.layout)).with_nulls(piece.nulls.clone())
     };

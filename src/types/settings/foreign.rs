@@ -18,7 +18,6 @@ const FIXED: &[(&str, &str)] = &[
     ("legacy.timeParserPolicy", "CORRECTED"),
     ("orderByOrdinal", "true"),
     ("parquet.binaryAsString", "false"),
-    ("parquet.mergeSchema", "false"),
     ("parser.escapedStringLiterals", "false"),
     ("parser.quotedRegexColumnNames", "false"),
     ("storeAssignmentPolicy", "ANSI"),

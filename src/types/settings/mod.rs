@@ -60,6 +60,8 @@ settings! {
     recursion_level_limit: i64 = "spark.sql.cteRecursionLevelLimit" or "100";
     /// Whether a subquery may read the columns of any enclosing query, or only of the nearest.
     nested_correlation: bool = "spark.sql.optimizer.supportNestedCorrelatedSubqueries.enabled" or "false";
+    /// Whether a Parquet table has the columns of all its files, or else those of the first.
+    parquet_merge_schema: bool = "spark.sql.parquet.mergeSchema" or "false";
 
     /// The most passes of a batch of optimizer rules.
     max_iterations: usize = "spark.sql.optimizer.maxIterations" or "100";
