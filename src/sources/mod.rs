@@ -1,12 +1,14 @@
 //! Where rows come from: memory, Arrow and files.
 
 pub mod arrow;
+mod csv;
 mod dictionary;
 mod files;
+mod json;
 mod memory;
-mod merge;
 mod parquet;
 mod table;
+mod text;
 pub mod tpch;
 
 pub use arrow::ArrowTable;

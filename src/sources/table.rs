@@ -65,13 +65,13 @@ pub trait Reader: Send + Sync {
     fn morsels(&self) -> usize;
 
     /// Passes each batch of a morsel to `consume`, until that breaks.
-    fn read(&self, morsel: usize, consume: Consume) -> Result<()> {
-        self.read_where(morsel, &[], consume)
-    }
+    fn read(&self, morsel: usize, consume: Consume) -> Result<()>;
 
-    /// [`Reader::read`], but rows that fail any of `filters` may be left out. Those know columns by
+    /// [`Reader::read`], but rows that fail any of the filters may be left out. Those know columns by
     /// their positions in a batch, and codes as those of the dictionaries in the shapes.
-    fn read_where(&self, morsel: usize, filters: &[Filter], consume: Consume) -> Result<()>;
+    fn read_where(&self, morsel: usize, _filters: &[Filter], consume: Consume) -> Result<()> {
+        self.read(morsel, consume)
+    }
 }
 
 pub type Consume<'a> = &'a mut dyn FnMut(&Batch) -> ControlFlow<()>;

@@ -8,7 +8,6 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType as Arrow, Schema};
 use itertools::Itertools;
 use wholestage_runtime::batch::{Batch, Layout, Shape, Values, Vector};
-use wholestage_runtime::vector::Filter;
 use wholestage_runtime::workers::{Workers, chunks};
 
 use super::import::import_unchecked;
@@ -173,7 +172,7 @@ impl Reader for ArrowReader {
         self.batches.len().div_ceil(BATCHES_PER_MORSEL)
     }
 
-    fn read_where(&self, morsel: usize, _: &[Filter], consume: Consume) -> Result<()> {
+    fn read(&self, morsel: usize, consume: Consume) -> Result<()> {
         for batch in self.batches[morsel * BATCHES_PER_MORSEL..].iter().take(BATCHES_PER_MORSEL) {
             let columns = self.columns.iter().map(|(at, survey)| survey.import(batch.column(*at)));
             let batch = Batch::new(columns.collect::<Result<_>>()?, batch.num_rows());

@@ -1,15 +1,17 @@
 //! The file formats, and what each must do.
 
 use std::fmt::{self, Debug};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use wholestage_runtime::batch::Batch;
+use wholestage_runtime::kernels::records::Options;
 use wholestage_runtime::workers::Workers;
 
-use super::{DataFile, Options};
-use crate::sources::parquet::Parquet;
-use crate::sources::{Reader, ScanRequest};
+use super::DataFile;
+use crate::sources::text::{Block, Framing, Parsed};
+use crate::sources::{Reader, ScanRequest, csv, json, parquet};
 use crate::types::{Error, Field, Result, Settings, Value, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,17 +54,11 @@ impl Format {
         }
     }
 
-    /// Takes the options that are this format's.
-    pub(super) fn configure(
-        self,
-        options: &mut Options,
-        _files: &[Arc<DataFile>],
-        _declared: Option<&[Field]>,
-        settings: &Settings,
-    ) -> Result<Box<dyn FileFormat>> {
+    pub(super) fn open(self, opening: &Opening) -> Result<Opened> {
         match self {
-            Format::Parquet => Ok(Box::new(Parquet::new(options, settings)?)),
-            _ => Err(Error::not_implemented(format!("Reading {self}"))),
+            Format::Parquet => parquet::open(opening),
+            Format::Csv => csv::open(opening),
+            Format::Json => json::open(opening),
         }
     }
 }
@@ -73,11 +69,47 @@ impl fmt::Display for Format {
     }
 }
 
-/// A format with its options. `fields` are all that the table expects its files to hold.
-pub trait FileFormat: Debug + Send + Sync {
-    /// The columns of `files`, of which there is at least one.
-    fn infer(&self, files: &[Arc<DataFile>], workers: &Workers) -> Result<Vec<Field>>;
+/// What a format is given to open a table.
+pub struct Opening<'a> {
+    pub options: &'a Options,
+    /// Whether to work out from the files what no option says, or else to use Spark's defaults.
+    pub detect: bool,
+    pub files: &'a [Arc<DataFile>],
+    /// The columns that the files hold, unless they are to be inferred.
+    pub declared: Option<Vec<Field>>,
+    pub settings: &'a Settings,
+}
 
+/// A format with its options, and the columns that its files hold; none if nothing tells.
+pub type Opened = (Box<dyn FileFormat>, Vec<Field>);
+
+impl Opening<'_> {
+    pub fn workers(&self) -> Result<Workers> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Workers::new(self.settings.threads.unwrap_or_else(cores))
+    }
+
+    /// What `look` makes of the start of the first file of text that is not empty.
+    pub fn peek<T>(
+        &self,
+        framing: Framing,
+        look: &dyn Fn(&Block) -> Parsed<T>,
+    ) -> Result<Option<T>> {
+        let first = self.files.iter().find(|file| file.len > 0).cloned();
+        let mut seen = None;
+        let whole = Framing { multi_line: true, ..framing };
+        if let Some(part) = whole.parts(first.as_slice())?.first() {
+            part.parse(look, &mut |found| {
+                seen = Some(found);
+                ControlFlow::Break(())
+            })?;
+        }
+        Ok(seen)
+    }
+}
+
+/// `fields` are all that the table expects its files to hold.
+pub trait FileFormat: Debug + Send + Sync {
     fn sample(&self, files: &[Arc<DataFile>], fields: &[Field]) -> Result<Sample>;
 
     fn scan(

@@ -9,8 +9,9 @@ use std::time::SystemTime;
 
 use glob::Pattern;
 use itertools::Itertools;
+use wholestage_runtime::kernels::records::Options;
 
-use super::Options;
+use super::invalid_option;
 use crate::sources::parquet::Footer;
 use crate::types::{Error, Result, error};
 
@@ -88,14 +89,14 @@ pub struct Location {
 }
 
 impl Location {
-    pub fn new(path: &str, options: &mut Options) -> Result<Location> {
-        let pattern = |text: String| {
-            Pattern::new(&text).map_err(|_| Options::invalid("pathGlobFilter", &text, "a glob"))
+    pub fn new(path: &str, options: &Options) -> Result<Location> {
+        let pattern = |text: &str| {
+            Pattern::new(text).map_err(|_| invalid_option("pathGlobFilter", text, "a glob"))
         };
         let location = Location {
             path: local_path(path)?,
-            base: options.text("basePath").as_deref().map(local_path).transpose()?,
-            recursive: options.flag("recursiveFileLookup")?.unwrap_or(false),
+            base: options.text("basePath").map(local_path).transpose()?,
+            recursive: options.flag("recursiveFileLookup", false)?,
             names: options.text("pathGlobFilter").map(pattern).transpose()?,
         };
         if location.roots().is_empty() {

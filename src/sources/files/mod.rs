@@ -9,18 +9,18 @@ mod partitions;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use itertools::Itertools;
-use wholestage_runtime::workers::Workers;
+use wholestage_runtime::kernels::records::Options;
 
 pub use self::format::Format;
-pub(super) use self::format::{FileFormat, FileReader, Sample};
+pub(super) use self::format::{FileFormat, FileReader, Opened, Opening, Sample};
 use self::listing::Location;
 pub(super) use self::listing::{DataFile, Fault};
-pub(super) use self::options::Options;
+pub(super) use self::options::{invalid_option, with_options};
 use self::partitioned::PartitionedReader;
 use self::partitions::Partitions;
 use super::{Scan, ScanRequest, Table};
 use crate::stats::TableStatistics;
-use crate::types::{Field, Result, Settings, error};
+use crate::types::{Error, Field, Result, Settings, error};
 
 /// What `USING format OPTIONS (...) LOCATION path` says.
 #[derive(Clone, Debug, Default)]
@@ -62,20 +62,27 @@ impl FileTable {
     /// `PATH_NOT_FOUND`, `UNABLE_TO_INFER_SCHEMA` if there is no file to learn the columns from, or
     /// `FAILED_READ_FILE`.
     pub fn open(source: FileSource, settings: &Settings) -> Result<FileTable> {
-        let mut options = Options::new(source.options, source.format.is_none());
-        let location = Location::new(&source.path, &mut options)?;
+        let options = &Options(source.options);
+        let location = Location::new(&source.path, options)?;
         let files = location.list()?.into_iter().map(Arc::new).collect_vec();
         let kind = source.format.map_or_else(|| Format::of_files(&files, &source.path), Ok)?;
-        let format = kind.configure(&mut options, &files, source.fields.as_deref(), settings)?;
-        options.finish(kind)?;
+        options::refuse_unknown(options, kind)?;
 
         let declared = source.fields.as_deref().unwrap_or_default();
         let keys = partitions::fields(&files, &source.partitioned_by, declared, settings)?;
-        let mut fields = match source.fields {
-            Some(fields) => fields,
-            None => infer(&*format, &files, &source.path, settings)?,
-        };
-        fields.retain(|field| !keys.iter().any(|key| same_name(&key.name, &field.name)));
+        let is_stored = |field: &Field| !keys.iter().any(|key| same_name(&key.name, &field.name));
+        let (format, mut fields) = kind.open(&Opening {
+            detect: options.flag("detect", source.format.is_none())?,
+            declared: source.fields.map(|fields| fields.into_iter().filter(is_stored).collect()),
+            files: &files,
+            options,
+            settings,
+        })?;
+        if fields.is_empty() {
+            return Err(no_columns(&source.path));
+        }
+        // The folder's value counts where a file has a partition column too. CSV goes by position.
+        fields.retain(|field| kind == Format::Csv || is_stored(field));
         let stored_fields = fields.len();
         let snapshot = Mutex::new(Snapshot::new(files, &keys, settings)?);
         fields.extend(keys);
@@ -123,25 +130,12 @@ impl FileTable {
     }
 }
 
-fn infer(
-    format: &dyn FileFormat,
-    files: &[Arc<DataFile>],
-    path: &str,
-    settings: &Settings,
-) -> Result<Vec<Field>> {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let fields = match files {
-        [] => Vec::new(),
-        _ => format.infer(files, &Workers::new(settings.threads.unwrap_or_else(cores))?)?,
-    };
-    if fields.is_empty() {
-        return Err(error!(
-            UNABLE_TO_INFER_SCHEMA,
-            "{path} has no data from which to learn the columns. Declare them, or set the option \
-             recursiveFileLookup if the files lie in folders below it."
-        ));
-    }
-    Ok(fields)
+fn no_columns(path: &str) -> Error {
+    error!(
+        UNABLE_TO_INFER_SCHEMA,
+        "{path} has no data from which to learn the columns. Declare them, or set the option \
+         recursiveFileLookup if the files lie in folders below it."
+    )
 }
 
 /// Names in files match whatever their case.

@@ -1,55 +1,48 @@
 //! The OPTIONS of a table. Each is honoured or refused, never ignored.
 
-use std::str::FromStr;
+use wholestage_runtime::kernels::records::Options;
 
 use super::Format;
+use crate::sources::{csv, json, parquet};
 use crate::types::{Error, Result, error};
 
-/// These say where a table lies, or how to write it.
-const NOT_FOR_READING: &[&str] =
-    &["path", "compression", "escapequotes", "quoteall", "ignorenullfields", "maxrecordsperfile"];
+const OF_ANY_FORMAT: &[&str] =
+    &["basePath", "detect", "path", "pathGlobFilter", "recursiveFileLookup"];
+const OF_TEXT: &[&str] = &[
+    "charset",
+    "dateFormat",
+    "encoding",
+    "locale",
+    "mode",
+    "multiLine",
+    "samplingRatio",
+    "timeZone",
+    "timestampFormat",
+    "timestampNTZFormat",
+];
+const FOR_WRITING: &[&str] =
+    &["compression", "escapeQuotes", "ignoreNullFields", "maxRecordsPerFile", "quoteAll"];
 
-pub struct Options {
-    /// Those that nothing has taken yet.
-    given: Vec<(String, String)>,
-    /// Whether to work out from the files what no option says, or else to use Spark's defaults.
-    pub detect: bool,
+pub fn refuse_unknown(options: &Options, format: Format) -> Result<()> {
+    let own = match format {
+        Format::Parquet => [parquet::OPTIONS, &[]],
+        Format::Csv => [csv::OPTIONS, OF_TEXT],
+        Format::Json => [json::OPTIONS, OF_TEXT],
+    };
+    let known = [OF_ANY_FORMAT, FOR_WRITING, own[0], own[1]].concat();
+    match options.0.iter().find(|(key, _)| !known.iter().any(|name| name.eq_ignore_ascii_case(key)))
+    {
+        Some((key, _)) => Err(Error::not_implemented(format!("The {format} option {key}"))),
+        None => Ok(()),
+    }
 }
 
-impl Options {
-    pub fn new(given: Vec<(String, String)>, detect: bool) -> Options {
-        Options { given, detect }
-    }
+/// `options`, but with `overrides` in place of any of the same names.
+pub fn with_options(options: &Options, overrides: &[(&str, &str)]) -> Options {
+    let overrides = overrides.iter().map(|&(name, value)| (name.into(), value.into()));
+    Options(options.0.iter().cloned().chain(overrides).collect())
+}
 
-    /// Names match whatever their case, and the last value counts.
-    pub fn text(&mut self, name: &str) -> Option<String> {
-        let named = self.given.extract_if(.., |(key, _)| key.eq_ignore_ascii_case(name));
-        named.last().map(|(_, value)| value)
-    }
-
-    /// A number, a flag or a character.
-    pub fn parsed<T: FromStr>(&mut self, name: &str, expected: &str) -> Result<Option<T>> {
-        let parse = |text: String| {
-            let value = text.parse().or_else(|_| text.trim().to_lowercase().parse());
-            value.map_err(|_| Options::invalid(name, &text, expected))
-        };
-        self.text(name).map(parse).transpose()
-    }
-
-    pub fn flag(&mut self, name: &str) -> Result<Option<bool>> {
-        self.parsed(name, "true or false")
-    }
-
-    pub fn invalid(name: &str, value: &str, expected: &str) -> Error {
-        error!(INVALID_PARAMETER_VALUE, "The option {name} must be {expected}, not '{value}'.")
-    }
-
-    /// Refuses any that is left.
-    pub fn finish(self, format: Format) -> Result<()> {
-        let matters = |key: &&String| !NOT_FOR_READING.contains(&key.to_lowercase().as_str());
-        match self.given.iter().map(|(key, _)| key).find(matters) {
-            Some(key) => Err(Error::not_implemented(format!("The {format} option {key}"))),
-            None => Ok(()),
-        }
-    }
+pub fn invalid_option(name: &str, value: &str, expected: &str) -> Error {
+    error!(INVALID_OPTIONS, "The option `{name}` must be {expected}, not '{value}'.")
 }

@@ -103,6 +103,10 @@ impl Reader for PartitionedReader {
         self.stored.morsels()
     }
 
+    fn read(&self, morsel: usize, consume: Consume) -> Result<()> {
+        self.read_where(morsel, &[], consume)
+    }
+
     fn read_where(&self, morsel: usize, filters: &[Filter], consume: Consume) -> Result<()> {
         let file = self.files[self.stored.file(morsel)] as usize;
         let (filters, passes): (Vec<Filter>, Vec<bool>) =

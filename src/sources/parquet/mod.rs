@@ -7,6 +7,7 @@ mod convert;
 mod extent;
 mod footer;
 mod hybrid;
+mod merge;
 mod pages;
 mod plain;
 mod row_group;
@@ -21,47 +22,40 @@ use itertools::Itertools;
 use wholestage_runtime::workers::Workers;
 
 pub use self::footer::Footer;
+use self::merge::merge_fields;
 use self::scan::ParquetReader;
 use super::ScanRequest;
-use super::files::{DataFile, FileFormat, FileReader, Options, Sample};
-use super::merge::merge_fields;
-use crate::types::{Field, Result, Settings, error};
+use super::files::{DataFile, FileFormat, FileReader, Opened, Opening, Sample};
+use crate::types::{Field, Result, error};
+
+pub const OPTIONS: &[&str] = &["mergeSchema", "useStatistics"];
 
 #[derive(Clone, Copy, Debug)]
-pub struct Parquet {
-    /// Whether the columns are those of all files, or else of the first.
-    merge_schema: bool,
+struct Parquet {
     use_statistics: bool,
 }
 
-impl Parquet {
-    pub fn new(options: &mut Options, settings: &Settings) -> Result<Parquet> {
-        let merges = options.detect || settings.parquet_merge_schema;
-        Ok(Parquet {
-            merge_schema: options.flag("mergeSchema")?.unwrap_or(merges),
-            use_statistics: options.flag("useStatistics")?.unwrap_or(true),
-        })
+pub fn open(opening: &Opening) -> Result<Opened> {
+    let format = Parquet { use_statistics: opening.options.flag("useStatistics", true)? };
+    Ok((Box::new(format), opening.declared.clone().map_or_else(|| infer(opening), Ok)?))
+}
+
+/// The columns of the first file, or with `mergeSchema` those of all.
+fn infer(opening: &Opening) -> Result<Vec<Field>> {
+    let merges = opening.detect || opening.settings.parquet_merge_schema;
+    let count = if opening.options.flag("mergeSchema", merges)? { usize::MAX } else { 1 };
+    let mut merged = Vec::new();
+    for file in opening.files.iter().take(count) {
+        let own = Footer::of(file)?.fields()?;
+        merged = merge_fields(&merged, &own).map_err(|clash| {
+            let path = file.path.display();
+            error!(CANNOT_MERGE_SCHEMAS, "{path} disagrees with the files before it: {clash}.")
+        })?;
     }
+    Ok(merged)
 }
 
 impl FileFormat for Parquet {
-    fn infer(&self, files: &[Arc<DataFile>], workers: &Workers) -> Result<Vec<Field>> {
-        let files = if self.merge_schema { files } else { &files[..1] };
-        let footers = workers.try_map(files, |file| Footer::of(file))?;
-        let mut merged = footers[0].fields()?;
-        for (file, footer) in files.iter().zip(&footers).skip(1) {
-            merged =
-                merge_fields(&merged, &footer.fields()?, &convert::wider).map_err(|clash| {
-                    let path = file.path.display();
-                    error!(
-                        CANNOT_MERGE_SCHEMAS,
-                        "{path} disagrees with the files before it: {clash}."
-                    )
-                })?;
-        }
-        Ok(merged)
-    }
-
     fn sample(&self, files: &[Arc<DataFile>], fields: &[Field]) -> Result<Sample> {
         let (all, workers) = ((0..fields.len()).collect_vec(), Workers::new(1)?);
         ParquetReader::new(*self, files, fields, &ScanRequest::unfiltered(&all, &[], &workers))?

@@ -57,7 +57,7 @@ struct Morsel {
 }
 
 impl ParquetReader {
-    pub fn new(
+    pub(super) fn new(
         options: Parquet,
         files: &[Arc<DataFile>],
         fields: &[Field],
@@ -234,6 +234,10 @@ impl Reader for ParquetReader {
 
     fn morsels(&self) -> usize {
         self.morsels.len()
+    }
+
+    fn read(&self, morsel: usize, consume: Consume) -> Result<()> {
+        self.read_where(morsel, &[], consume)
     }
 
     fn read_where(&self, morsel: usize, filters: &[Filter], consume: Consume) -> Result<()> {

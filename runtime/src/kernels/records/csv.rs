@@ -141,7 +141,7 @@ impl CsvReader {
         }
     }
 
-    fn value<'a>(&self, text: &'a str, data_type: &DataType) -> Option<ValueRef<'a>> {
+    pub fn value<'a>(&self, text: &'a str, data_type: &DataType) -> Option<ValueRef<'a>> {
         let named =
             || self.named_floats.iter().find(|(name, _)| name == text).map(|&(_, float)| float);
         Some(match data_type {
