@@ -1,10 +1,27 @@
 //! Rewrites a logical plan into a cheaper one that the planner can run.
+//!
+//! A rule is a function from a plan to a better one, or to `None`, and its comment says why the two
+//! give the same rows. `batches` lists the rules in the order in which they run.
+
+mod aggregates;
+mod batches;
+mod cost;
+mod expressions;
+mod filters;
+mod floats;
+mod joins;
+mod local;
+mod operators;
+mod pruning;
+mod sets;
+mod sharing;
+mod subqueries;
 
 use std::fmt;
 use std::sync::Arc;
 
 use crate::plan::Plan;
-use crate::tree::{Rule, RuleBatch, RuleExecutor};
+use crate::tree::{Rule, RuleExecutor};
 use crate::types::{Result, Settings};
 
 type Rewrite = dyn Fn(&Plan) -> Option<Plan> + Send + Sync;
@@ -45,8 +62,6 @@ pub fn optional_rules() -> Vec<&'static str> {
 }
 
 fn optimizer(user_rules: &[UserRule]) -> RuleExecutor<'_, Plan> {
-    let user_rules = user_rules.iter().map(UserRule::as_rule).collect();
-    let batches = vec![RuleBatch::fixed_point("User Provided Optimizers", user_rules)];
-    RuleExecutor::new("optimizer", batches)
-        .validated_by(|before, after| after.verify_replaces(before))
+    let batches = batches::all(user_rules.iter().map(UserRule::as_rule).collect());
+    RuleExecutor::new("optimizer", batches).validated_by(|old, new| new.verify_replaces(old))
 }

@@ -1,6 +1,6 @@
 //! Building plans. A step that would do nothing is left out.
 
-use super::{JoinKind, Operator, Plan, SetOperation, SharedId};
+use super::{JoinKind, Operator, Plan, SetOperation, SharedId, Substitution};
 use crate::expr::{AggregateCall, Column, Expr, Named, SortKey};
 
 impl Plan {
@@ -20,6 +20,13 @@ impl Plan {
     /// Puts an operator with one input on top.
     pub fn then(&self, operator: Operator) -> Plan {
         Plan::new(operator, [self.clone()])
+    }
+
+    /// Puts an operator on a copy of this plan, so that this plan's columns are free to be defined
+    /// anew, by the operator or above it.
+    pub fn then_over_copy(&self, operator: &Operator) -> Plan {
+        let copy = self.copy();
+        copy.then(Substitution::renaming(self.output(), copy.output()).apply_to_operator(operator))
     }
 
     pub fn filter(&self, condition: Expr) -> Plan {

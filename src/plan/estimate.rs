@@ -3,7 +3,7 @@
 use super::selectivity::{key_selectivity, selectivity};
 use super::{Join, JoinKind, Operator, Plan, Scan, SetOperation};
 use crate::eval;
-use crate::expr::{Column, ColumnId, Expr, ExprKind, Operation};
+use crate::expr::{AggregateCall, Column, ColumnId, Expr, ExprKind, Named, Operation};
 use crate::stats::ColumnStatistics;
 use crate::types::Value;
 
@@ -202,15 +202,7 @@ fn estimate(plan: &Plan) -> Estimate {
         Operator::Project(list) => {
             Estimate::new(input().rows, output, |at| input().of(&list[at].expr))
         }
-        Operator::Aggregate { keys, .. } => {
-            let groups = input().distinct_values(keys.iter().map(|key| &key.expr));
-            Estimate::new(groups, output, |at| {
-                match keys.get(at).map(|key| input().of(&key.expr)) {
-                    Some(key) => ColumnEstimate { distinct: key.distinct.min(groups), ..key },
-                    None => ColumnEstimate::unknown(groups),
-                }
-            })
-        }
+        Operator::Aggregate { keys, calls } => of_aggregate(keys, calls, input(), output),
         Operator::Expand { projections, .. } => {
             let rows = input().rows * projections.len() as f64;
             Estimate::new(rows, output, |at| {
@@ -246,6 +238,26 @@ fn of_scan(scan: &Scan) -> Estimate {
     Estimate::new(table.rows, &scan.columns, |at| match table.columns.get(scan.fields[at]) {
         Some(column) => ColumnEstimate::measured(column, table.rows),
         None => ColumnEstimate::unknown(table.rows),
+    })
+}
+
+fn of_aggregate(
+    keys: &[Named],
+    calls: &[AggregateCall],
+    input: &Estimate,
+    output: &[Column],
+) -> Estimate {
+    let groups = input.distinct_values(keys.iter().map(|key| &key.expr));
+    let picked_from = |at: usize| match keys.get(at) {
+        Some(key) => Some(&key.expr),
+        None => Some(&calls[at - keys.len()])
+            .filter(|call| call.function.ignores_duplicates)?
+            .args
+            .first(),
+    };
+    Estimate::new(groups, output, |at| match picked_from(at).map(|expr| input.of(expr)) {
+        Some(source) => ColumnEstimate { distinct: source.distinct.min(groups), ..source },
+        None => ColumnEstimate::unknown(groups),
     })
 }
 

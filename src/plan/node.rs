@@ -225,6 +225,11 @@ impl Plan {
         &self.0.inputs[0]
     }
 
+    /// Tells this node from all others that exist while it does.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub fn with_inputs(&self, inputs: impl IntoIterator<Item = Plan>) -> Plan {
         Plan::new(self.operator().clone(), inputs)
     }

@@ -1,0 +1,109 @@
+//! Making aggregate calls, and taking them apart into their folds.
+
+use std::sync::Arc;
+
+use crate::eval;
+use crate::expr::{AggregateCall, AggregateFunction, Column, Expr, Fold, Named, Slot};
+use crate::plan::Substitution;
+use crate::types::DataType;
+
+/// A call that is one fold, whose slot is `column`'s value.
+pub fn fold(column: Column, fold: Fold, args: Vec<Expr>) -> AggregateCall {
+    let parameters: Vec<Column> =
+        args.iter().map(|arg| Column::new("value", arg.data_type().clone())).collect();
+    let name: Arc<str> = format!("{fold:?}").to_lowercase().into();
+    let slot = Column::new(name.clone(), column.data_type.clone());
+    let function = AggregateFunction {
+        name,
+        evaluate: slot.expr(),
+        slots: vec![Slot {
+            column: slot,
+            fold,
+            inputs: parameters.iter().map(Column::expr).collect(),
+        }],
+        parameters,
+        ignores_duplicates: matches!(
+            fold,
+            Fold::Min | Fold::Max | Fold::First | Fold::Last | Fold::BitAnd | Fold::BitOr
+        ),
+    };
+    AggregateCall { column, function: Arc::new(function), args, distinct: false, filter: None }
+}
+
+/// `count(arg)`, or `count(*)`.
+pub fn count(arg: Option<Expr>) -> AggregateCall {
+    fold(Column::new("count", DataType::Long), Fold::Count, Vec::from_iter(arg))
+}
+
+pub fn ignores_order(call: &AggregateCall) -> bool {
+    call.function
+        .slots
+        .iter()
+        .all(|slot| !matches!(slot.fold, Fold::First | Fold::Last | Fold::Append))
+}
+
+/// The call's value, given that of each slot.
+fn value(call: &AggregateCall, slots: impl IntoIterator<Item = Expr>) -> Expr {
+    let ids = call.function.slots.iter().map(|slot| slot.column.id);
+    ids.zip(slots).collect::<Substitution>().apply(&call.function.evaluate)
+}
+
+pub fn value_of_no_rows(call: &AggregateCall) -> Expr {
+    let empty = |slot: &Slot| match slot.fold {
+        Fold::Count => Expr::long(0),
+        _ => Expr::null(slot.column.data_type.clone()),
+    };
+    let value = value(call, call.function.slots.iter().map(empty));
+    eval::constant(&value)
+        .map_or(value.clone(), |constant| Expr::literal(constant, value.data_type().clone()))
+}
+
+/// The call's value for a group of one row, over that row; `None` if a fold would transform its input.
+pub fn value_of_one_row(call: &AggregateCall) -> Option<Expr> {
+    let folded = |slot: Slot| match (slot.fold, slot.inputs.as_slice()) {
+        (Fold::Count, []) => Some(Expr::long(1)),
+        (Fold::Count, inputs) => {
+            Some(Expr::any(inputs.iter().map(Expr::is_null)).if_else(Expr::long(0), Expr::long(1)))
+        }
+        (Fold::Append | Fold::Moments, _) => None,
+        (_, [input]) if *input.data_type() == slot.column.data_type => Some(input.clone()),
+        _ => None,
+    };
+    let slots: Vec<Expr> =
+        call.slots(&call.new_buffer()).into_iter().map(folded).collect::<Option<_>>()?;
+    Some(value(call, slots))
+}
+
+/// Calls in two steps: folds over parts of each group, and folds that merge the parts.
+#[derive(Default)]
+pub struct TwoSteps {
+    pub partial: Vec<AggregateCall>,
+    pub merging: Vec<AggregateCall>,
+    /// The calls' own columns, over those of `merging`.
+    pub values: Vec<Named>,
+}
+
+impl TwoSteps {
+    pub fn of<'a>(calls: impl IntoIterator<Item = &'a AggregateCall>) -> TwoSteps {
+        let mut steps = TwoSteps::default();
+        for call in calls {
+            let slots: Vec<Expr> =
+                call.slots(&call.new_buffer()).into_iter().map(|slot| steps.add(slot)).collect();
+            steps.values.push(Named { column: call.column.clone(), expr: value(call, slots) });
+        }
+        steps
+    }
+
+    /// Gives the slot's final value.
+    fn add(&mut self, slot: Slot) -> Expr {
+        let (part, whole) = (slot.column.expr(), slot.column.fresh());
+        let counts = slot.fold == Fold::Count;
+        self.merging.push(fold(
+            whole.clone(),
+            if counts { Fold::Sum } else { slot.fold },
+            vec![part],
+        ));
+        self.partial.push(fold(slot.column, slot.fold, slot.inputs));
+        if counts { whole.expr().or_else(Expr::long(0)) } else { whole.expr() }
+    }
+}

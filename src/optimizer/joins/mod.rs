@@ -1,0 +1,11 @@
+//! Rules that choose the kinds of joins, and their order.
+
+mod graph;
+mod kinds;
+mod order;
+mod search;
+
+pub use kinds::{
+    narrow_outer_joins, remove_join_with_one_row, semi_join_to_inner, simplify_single_join,
+};
+pub use order::reorder_joins;
