@@ -59,6 +59,7 @@ const FAMILIES: &[Family] = &[
     nested::ARRAY,
     nested::MAP,
     nested::STRUCT,
+    nested::JSON_AND_CSV,
 ];
 
 static SCALARS: LazyLock<Registry<fn(Call) -> Result<Expr>>> =

@@ -1,4 +1,4 @@
-//! Percentiles. All are exact, even those that Spark estimates.
+//! Distributions. All percentiles are exact, even those that Spark estimates.
 
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::nested::ElementType;
@@ -9,7 +9,7 @@ use wholestage_runtime::value::nested::{self, List, ListWriter};
 use super::{Aggregate, Aggregation, aggregate_builtin as builtin};
 use crate::expr::{AggregateCall, Direction, Expr, SortKey};
 use crate::functions::coercion::{DAY_TIME, YEAR_MONTH};
-use crate::functions::nested::{array_of, made};
+use crate::functions::nested::{array_of, made, struct_of};
 use crate::functions::{Call, make_struct};
 use crate::types::{DataType, Result, Value};
 
@@ -29,6 +29,9 @@ pub const FUNCTIONS: &[Aggregate] = &[
              fraction: double|array<double>, accuracy: integral = 10000)",
         "The least value that lies at least so far through the values. It is exact, whatever the accuracy.",
         approximate),
+    builtin("histogram_numeric(value: numeric, bins: int)",
+        "An array of at most so many centres `x` and counts `y`, which depend on the order of rows.",
+        histogram),
 ];
 
 type Pick = fn(&mut Sample, f64) -> Option<f64>;
@@ -160,4 +163,17 @@ fn approximate(mut a: Aggregation) -> Result<AggregateCall> {
         &data_type.clone(),
         move |values, fractions| Ok(collected::quantiles(values, &data_type, fractions)),
     )
+}
+
+fn histogram(mut a: Aggregation) -> Result<AggregateCall> {
+    let most = a.call.required_constant(1)?.as_int().filter(|&most| most >= 2).ok_or_else(|| {
+        error!(DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE, "A histogram needs at least two bins.")
+    })? as usize;
+    let bins_of = |centre| array_of(&struct_of([("x", centre), ("y", &DataType::Double)]));
+    let data_type = a.call.type_of(0).clone();
+    let values = a.append(a.call.convert(a.call.arg(0), &DataType::Double)?)?;
+    let call = a.over([values]).returning(bins_of(&DataType::Double)).variant(most);
+    let bins = call.kernel(move |values: &[u8]| collected::histogram(values, most))?;
+    let bins = a.call.convert(bins, &bins_of(&data_type))?;
+    a.finish(bins)
 }

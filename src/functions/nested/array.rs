@@ -13,7 +13,7 @@ use super::record::list_of;
 use super::{access, array_of, list, made, struct_of};
 use crate::expr::Expr;
 use crate::functions::{Call, Family, builtin};
-use crate::types::{DataType, Result};
+use crate::types::{DataType, Error, Result};
 
 #[rustfmt::skip]
 pub const ARRAY: Family = ("Array", &[
@@ -57,6 +57,10 @@ pub const ARRAY: Family = ("Array", &[
     builtin("array_max(array: array)", "The greatest element.", |call| extreme(call, true)),
     builtin("sort_array(array: array, ascending = true)",
         "The elements in order, in which NULL is least.", sort),
+    builtin("shuffle(array: array, seed?: bigint)", "The elements in a random order.", |call| match call.args.len() {
+        1 => call.nondeterministic().kernel(array::shuffle),
+        _ => Err(Error::not_implemented("`shuffle` with a seed")),
+    }),
     builtin("array_distinct(array: array)", "Without repeats.", |call| {
         let of = call.ordered(&call.element(0))?;
         call.kernel(move |array: &[u8]| set::distinct(&of, List::new(array).iter()))

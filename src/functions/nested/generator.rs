@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::nested::array;
+use wholestage_runtime::kernels::records::json;
 
-use super::{array_of, make_struct, struct_of};
+use super::{array_of, made, make_struct, struct_of};
 use crate::expr::{Column, Expr};
 use crate::functions::{Builtin, Call, Family, Registry};
-use crate::types::{DataType, Result, Settings};
+use crate::types::{DataType, Error, Result, Settings};
 
 /// The array, of structs or else of the sole column's values, and the columns.
 type Rows = (Expr, Vec<Column>);
@@ -28,6 +29,7 @@ pub(super) const GENERATOR: Family<Bind> = ("Generator", &[
         inline(call.arg(0)).ok_or_else(|| call.mismatch("it takes an array of structs"))
     }),
     builtin("stack(rows, first, others...)", "The values, dealt out over so many rows.", stack),
+    builtin("json_tuple(json, name, names...)", "A row of the named fields of a JSON object.", json_tuple),
 ]);
 
 pub static GENERATORS: LazyLock<Registry<Bind>> = LazyLock::new(|| Registry::new(&[GENERATOR]));
@@ -102,4 +104,18 @@ fn stack(call: Call) -> Result<Rows> {
         rows = call.call("concat", [rows, blanks])?;
     }
     Ok((rows, columns))
+}
+
+fn json_tuple(call: Call) -> Result<Rows> {
+    if call.types().iter().any(|of| *of != DataType::String) {
+        return Err(error!(DATATYPE_MISMATCH.NON_STRING_TYPE, "`json_tuple` takes only strings."));
+    }
+    let row = struct_of((0..call.args.len() - 1).map(|at| (format!("c{at}"), &DataType::String)));
+    let call = call.returning(array_of(&row));
+    let kernel = call.dynamic(|args, arena| {
+        let names = args[1..].iter().map(|name| (!name.is_null()).then(|| name.str()));
+        made(json::tuple(args[0].str(), names), arena)
+    });
+    let rows = call.finish(kernel.accepting_nulls().infallible().never_null())?;
+    inline(rows).ok_or_else(|| Error::internal("The rows are structs."))
 }

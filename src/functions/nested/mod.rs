@@ -8,6 +8,7 @@ mod keys;
 mod lambda;
 mod map;
 mod record;
+mod text;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub use keys::{is_orderable, normalize_floats, ordering_key};
 pub(super) use map::MAP;
 pub(super) use record::STRUCT;
 pub use record::{field, make_struct};
+pub(super) use text::JSON_AND_CSV;
 use wholestage_runtime::abi::{Arena, Kernel};
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::nested::{ElementType, contains};
@@ -45,7 +47,7 @@ fn map_of(key: &DataType, value: &DataType) -> DataType {
     DataType::Map(key.clone().into(), value.clone().into())
 }
 
-fn struct_of<'t, N: Into<Arc<str>>>(
+pub(super) fn struct_of<'t, N: Into<Arc<str>>>(
     fields: impl IntoIterator<Item = (N, &'t DataType)>,
 ) -> DataType {
     let field = |(name, of): (N, &DataType)| Field {

@@ -53,6 +53,12 @@ pub fn reverse(array: &[u8]) -> Vec<u8> {
     list(List::new(array).iter().rev())
 }
 
+pub fn shuffle(array: &[u8]) -> Vec<u8> {
+    let mut items = List::new(array).iter().collect_vec();
+    fastrand::shuffle(&mut items);
+    list(items)
+}
+
 /// NULL if any of the arrays is.
 pub fn flatten(arrays: &[u8]) -> Option<Vec<u8>> {
     let arrays = List::new(arrays).iter();

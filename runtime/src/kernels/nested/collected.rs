@@ -7,7 +7,7 @@ use super::set::ItemSet;
 use crate::batch::Layout;
 use crate::error;
 use crate::error::Result;
-use crate::value::nested::{self, Item, List};
+use crate::value::nested::{self, Item, List, ListWriter};
 use crate::value::{DataType, float_from_ordinal, float_ordinal};
 
 /// A byte string as it is appended: after its length, so that it can be told from the next.
@@ -155,6 +155,35 @@ impl Sample {
         let rank = discrete_rank(self.len(), fraction)?;
         Some(self.around(rank).0)
     }
+}
+
+/// Structs of a centre and a count. Each value starts a bin, and the two closest merge if there are
+/// then more than `most`.
+pub fn histogram(doubles: &[u8], most: usize) -> Option<Vec<u8>> {
+    let mut bins: Vec<(f64, f64)> = Vec::new();
+    for value in items(doubles, Layout::F64).map(nested::float) {
+        match bins.binary_search_by_key(&float_ordinal(value), |bin| float_ordinal(bin.0)) {
+            Ok(at) => bins[at].1 += 1.0,
+            Err(at) => bins.insert(at, (value, 1.0)),
+        }
+        if bins.len() > most {
+            let at = bins
+                .windows(2)
+                .map(|pair| pair[1].0 - pair[0].0)
+                .position_min_by(f64::total_cmp)?;
+            let (a, b) = (bins[at], bins.remove(at + 1));
+            let count = a.1 + b.1;
+            bins[at] = (a.0 * (a.1 / count) + b.0 / count * b.1, count);
+        }
+    }
+    let push = |list: &mut ListWriter, (centre, count): (f64, f64)| {
+        list.push_list(|bin| {
+            bin.push_float(centre);
+            bin.push_float(count);
+        });
+    };
+    (!bins.is_empty())
+        .then(|| ListWriter::build(|list| bins.iter().for_each(|&bin| push(list, bin))))
 }
 
 fn discrete_rank(len: u64, fraction: f64) -> Option<u64> {
