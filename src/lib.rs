@@ -1,6 +1,23 @@
 //! Spark SQL compiled to machine code.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use wholestage::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+//!
+//! let column = |values: [i64; 3]| Arc::new(Int64Array::from(values.to_vec())) as ArrayRef;
+//! let batch = RecordBatch::try_from_iter([("k", column([1, 2, 1])), ("v", column([10, 20, 30]))])?;
+//!
+//! let context = wholestage::Context::new();
+//! context.register_batches("orders", [batch])?;
+//! let totals = context.sql("SELECT k, sum(v) FROM orders GROUP BY k ORDER BY k")?.collect()?;
+//! assert_eq!(totals[0].column(1).as_ref(), &Int64Array::from(vec![40, 20]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Begin at [`Context`]. To add rules, strategies or tables of your own, see [`extension`].
 
 pub mod analyzer;
+mod api;
 pub mod catalog;
 pub mod codegen;
 pub mod eval;
@@ -18,3 +35,44 @@ pub mod stats;
 pub mod syntax;
 pub mod tree;
 pub mod types;
+
+pub use api::{Comparison, Context, DataFrame, QueryExecution, Rows, Timing};
+pub use syntax::ExplainMode;
+pub use tree::{PhaseSummary, PlanningTracker, RuleSummary};
+pub use types::error::Class as ErrorClass;
+pub use types::{Error, Result, Setting, Span};
+
+/// The Arrow crates, in the version that this one uses.
+pub mod arrow {
+    pub use {arrow_array as array, arrow_buffer as buffer, arrow_schema as schema};
+}
+
+/// For programs that read SQL scripts and show text to people.
+pub mod script {
+    pub use crate::api::printable;
+    pub use crate::syntax::{is_blank, statement_end};
+}
+
+/// What it takes to extend the planner, or to add a source of rows.
+///
+/// These are the engine's own types. Unlike the rest of this crate's face, **they may change in
+/// any release**.
+pub mod extension {
+    pub use wholestage_runtime::batch::{Batch, Rows as RowSet, Shape, Values, Vector};
+
+    pub use crate::eval::{evaluate, select};
+    pub use crate::expr::{AggregateCall, Column, Comparison, Expr, ExprKind, Named, SortKey};
+    pub use crate::functions::call;
+    pub use crate::optimizer::optional_rules;
+    pub use crate::physical::{
+        AggregateExec, AggregateExpression, AggregateKind, AggregateMode, BatchOperator, BuildSide,
+        Distribution, Exec, FallbackReason, Fragment, FragmentKind, JoinExec, JoinMethod,
+        Partitioning, PhysicalPlan, Requirement,
+    };
+    pub use crate::plan::{JoinKind, Operator, Plan};
+    pub use crate::planner::Strategy;
+    pub use crate::sources::{Consume, Reader, Scan, ScanRequest, Table};
+    pub use crate::stats::{ColumnStatistics, TableStatistics};
+    pub use crate::tree::Tree;
+    pub use crate::types::{DataType, Field, Settings, Value};
+}

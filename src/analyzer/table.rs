@@ -47,7 +47,9 @@ impl Analyzer<'_> {
         }
         let mut catalog = self.catalog.clone();
         catalog.use_database(view.database.clone());
-        let mut inner = Analyzer::new(&catalog, &view.settings);
+        let mut settings = view.settings.clone();
+        settings.statement_start = self.settings.statement_start;
+        let mut inner = Analyzer::new(&catalog, &settings);
         inner.views = self.views.iter().chain([key]).cloned().collect();
         let relation = inner.query(&view.query);
         self.reads.append(&mut inner.reads);

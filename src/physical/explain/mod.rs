@@ -88,10 +88,10 @@ pub(super) fn line(plan: &PhysicalPlan, extended: bool) -> String {
 }
 
 /// The inputs to show under each node: a shared input appears only under its first reader.
-fn inputs_once<'a>() -> impl FnMut(&&'a PhysicalPlan) -> Vec<&'a PhysicalPlan> {
+pub fn inputs_once<'a, T: Tree>() -> impl FnMut(&&'a T) -> Vec<&'a T> {
     let mut shown = HashSet::default();
     move |&node| match node.sharing_key().is_none_or(|key| shown.insert(key)) {
-        true => node.inputs().iter().collect(),
+        true => node.children().iter().collect(),
         false => Vec::new(),
     }
 }

@@ -27,6 +27,8 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub struct Settings {
             $(#[doc = $doc] pub $field: $type,)*
+            /// The time that `now()` gives throughout a statement.
+            pub statement_start: jiff::Timestamp,
             /// Whatever was set, as it was written; also keys that are the user's own.
             given: BTreeMap<String, String>,
         }
@@ -35,6 +37,7 @@ macro_rules! settings {
             fn default() -> Settings {
                 Settings {
                     $($field: FromText::from_setting(None $(.or(Some($default)))?).expect($key),)*
+                    statement_start: jiff::Timestamp::now(),
                     given: BTreeMap::new(),
                 }
             }
@@ -164,6 +167,11 @@ impl Settings {
     /// `SET`: the keys that were given a value, in order.
     pub fn given(&self) -> impl Iterator<Item = (&str, &str)> {
         self.given.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The settings for a statement that begins at this moment.
+    pub fn starting_now(&self) -> Settings {
+        Settings { statement_start: jiff::Timestamp::now(), ..self.clone() }
     }
 
     pub fn validates_plans(&self) -> bool {

@@ -1,0 +1,192 @@
+//! Where tables are registered and statements begin.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use itertools::Itertools;
+
+use super::session::Session;
+use super::{DataFrame, guarded, statement};
+use crate::catalog::Key;
+use crate::functions;
+use crate::optimizer::UserRule;
+use crate::plan::Plan;
+use crate::planner::Strategy;
+use crate::sources::{ArrowTable, FileSource, FileTable, Format, Table, tpch};
+use crate::syntax::{self, Query};
+use crate::tree::PlanningTracker;
+use crate::types::{Result, error};
+
+/// A catalog of tables, settings, threads and a cache of compiled code.
+///
+/// Any number of threads may use one at once, and its clones are the same context. A query sees
+/// the tables and settings of the moment when it was made; a command that fails changes nothing.
+#[derive(Clone)]
+pub struct Context(Arc<Shared>);
+
+struct Shared {
+    session: RwLock<Arc<Session>>,
+    /// Held for the whole of a change, so that a long one keeps no query waiting.
+    changing: Mutex<()>,
+}
+
+impl Default for Context {
+    fn default() -> Context {
+        Context::new()
+    }
+}
+
+impl Context {
+    /// No tables, the default settings, and a thread for each core.
+    pub fn new() -> Context {
+        Context::over(Arc::new(Session::new()))
+    }
+
+    /// A cheap copy whose tables and settings go their own way from here, on the same threads and
+    /// with the same compiled code.
+    pub fn child(&self) -> Context {
+        Context::over(self.session())
+    }
+
+    /// Analyzes a query, to be run later, or carries out a command at once.
+    pub fn sql(&self, sql: &str) -> Result<DataFrame> {
+        guarded(|| {
+            let tracker = PlanningTracker::new();
+            let parsed = tracker.measure_phase(PlanningTracker::PARSING, || syntax::parse(sql))?;
+            statement::begin(self, &parsed, tracker)
+        })
+    }
+
+    /// All of a table or view, named as in SQL.
+    pub fn table(&self, name: &str) -> Result<DataFrame> {
+        DataFrame::of(self.session(), Query::table(syntax::parse_name(name)?))
+    }
+
+    /// Changes a setting, as `SET key=value` does.
+    pub fn set(&self, key: &str, value: &str) -> Result<()> {
+        self.change(|session| session.settings.set(key, value))
+    }
+
+    /// The value of a setting, if it has one.
+    pub fn get(&self, key: &str) -> Option<String> {
+        self.session().settings.get(key).map(String::from)
+    }
+
+    /// Makes Arrow batches a table, which is scanned in place. Like every `register` method, it
+    /// replaces any temporary view of that name. There must be a batch, to give the schema.
+    pub fn register_batches(
+        &self,
+        name: &str,
+        batches: impl IntoIterator<Item = RecordBatch>,
+    ) -> Result<()> {
+        let batches = batches.into_iter().collect_vec();
+        let none = || error!(UNABLE_TO_INFER_SCHEMA, "`{name}` needs at least one batch.");
+        let schema = batches.first().ok_or_else(none)?.schema();
+        self.register_table(name, Arc::new(ArrowTable::new(&schema, batches)?))
+    }
+
+    /// Reads a stream of Arrow batches to its end, and makes them a table.
+    pub fn register_reader(&self, name: &str, reader: impl RecordBatchReader) -> Result<()> {
+        let schema = reader.schema();
+        let batches = reader.try_collect();
+        let batches =
+            batches.map_err(|why| error!(FAILED_READ_FILE, "Cannot read `{name}`: {why}"))?;
+        self.register_table(name, Arc::new(ArrowTable::new(&schema, batches)?))
+    }
+
+    /// Makes a Parquet file, or a folder of them, a table.
+    pub fn register_parquet(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
+        self.register_files(name, Some(Format::named("parquet")?), path.as_ref())
+    }
+
+    /// Makes a file or a folder a table, in the format that the extension names.
+    pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
+        self.register_files(name, None, path.as_ref())
+    }
+
+    /// Generates the eight tables of TPC-H in memory. At scale 1, `lineitem` has six million rows.
+    pub fn register_tpch(&self, scale: f64) -> Result<()> {
+        let tables = guarded(|| tpch::generate(scale, self.session().workers()))?;
+        tables.into_iter().try_for_each(|(name, table)| self.register_table(name, Arc::new(table)))
+    }
+
+    /// Makes a host's own source of rows a table.
+    pub fn register_table(&self, name: &str, table: Arc<dyn Table>) -> Result<()> {
+        self.change(|session| {
+            session.catalog.register(name, table);
+            Ok(())
+        })
+    }
+
+    /// The tables and views that need no database before their names.
+    pub fn table_names(&self) -> Vec<String> {
+        let catalog = &self.session().catalog;
+        let is_near =
+            |key: &&Key| key.database.as_ref().is_none_or(|own| own == catalog.current_database());
+        let keys = catalog.entries().map(|(key, _)| key).filter(is_near);
+        keys.map(|key| key.name.to_string()).sorted().dedup().collect()
+    }
+
+    /// The functions that SQL can call.
+    pub fn function_names(&self) -> Vec<String> {
+        let names = functions::reference().into_iter().flat_map(|function| function.names);
+        names
+            .filter(|name| name.starts_with(char::is_alphabetic))
+            .map_into()
+            .sorted()
+            .dedup()
+            .collect()
+    }
+
+    /// Adds an optimizer rule, which is given the whole plan and returns `None` for no change.
+    /// Such rules run last, again and again until none changes the plan.
+    pub fn add_rule(
+        &self,
+        name: &'static str,
+        rule: impl Fn(&Plan) -> Option<Plan> + Send + Sync + 'static,
+    ) {
+        self.extend(|session| session.rules.push(UserRule::new(name, rule)));
+    }
+
+    /// Adds a way to run logical operators, which is preferred to the built-in ones.
+    pub fn add_strategy(&self, strategy: impl Strategy + 'static) {
+        self.extend(|session| session.strategies.push(Arc::new(strategy)));
+    }
+
+    /// While `flag` is set, the queries made from now on stop and fail with `OPERATION_CANCELED`.
+    /// To cancel one query alone, make it in a [child](Context::child).
+    pub fn set_cancel_flag(&self, flag: Arc<AtomicBool>) {
+        self.extend(|session| session.cancel = Some(flag));
+    }
+
+    fn over(session: Arc<Session>) -> Context {
+        Context(Arc::new(Shared { session: RwLock::new(session), changing: Mutex::new(()) }))
+    }
+
+    fn register_files(&self, name: &str, format: Option<Format>, path: &Path) -> Result<()> {
+        let source =
+            FileSource { format, path: path.to_string_lossy().into(), ..FileSource::default() };
+        let table = guarded(|| FileTable::open(source, &self.session().settings))?;
+        self.register_table(name, Arc::new(table))
+    }
+
+    pub(super) fn session(&self) -> Arc<Session> {
+        self.0.session.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Makes all of a change, or if it fails none.
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let _alone = self.0.changing.lock().unwrap_or_else(PoisonError::into_inner);
+        let (session, result) = guarded(|| self.session().changed(change))?;
+        *self.0.session.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(session);
+        Ok(result)
+    }
+
+    /// A change that cannot fail.
+    fn extend(&self, change: impl FnOnce(&mut Session)) {
+        let _alone = self.0.changing.lock().unwrap_or_else(PoisonError::into_inner);
+        change(Arc::make_mut(&mut self.0.session.write().unwrap_or_else(PoisonError::into_inner)));
+    }
+}

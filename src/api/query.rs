@@ -1,0 +1,116 @@
+//! The way of one query, from its syntax tree to its rows.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::session::Session;
+use super::{Rows, Timing, guarded};
+use crate::execution::Metrics;
+use crate::expr::Column;
+use crate::physical::PhysicalPlan;
+use crate::plan::Plan;
+use crate::syntax::Query;
+use crate::tree::PlanningTracker;
+use crate::types::{Field, Result};
+use crate::{optimizer, planner};
+
+/// The plans of one query. Each is computed once, when it is first needed.
+pub struct QueryExecution {
+    pub(super) session: Arc<Session>,
+    /// `None` for the result of a command.
+    pub(super) parsed: Option<Query>,
+    tracker: PlanningTracker,
+    analyzed: Plan,
+    optimized: OnceLock<Result<Plan>>,
+    physical: OnceLock<Result<PhysicalPlan>>,
+}
+
+impl QueryExecution {
+    pub(super) fn new(
+        session: Arc<Session>,
+        tracker: PlanningTracker,
+        parsed: Option<Query>,
+        analyzed: Plan,
+    ) -> QueryExecution {
+        let (optimized, physical) = Default::default();
+        QueryExecution { session, parsed, tracker, analyzed, optimized, physical }
+    }
+
+    /// The time that each phase and each rule has taken so far.
+    pub fn tracker(&self) -> &PlanningTracker {
+        &self.tracker
+    }
+
+    /// The query as it was written, drawn as a tree; `None` for the result of a command.
+    pub fn parsed(&self) -> Option<String> {
+        self.parsed.as_ref().map(Query::to_string)
+    }
+
+    /// The plan with its names bound and its casts explicit.
+    pub fn analyzed(&self) -> &Plan {
+        &self.analyzed
+    }
+
+    /// The logical plan after the optimizer's rules.
+    pub fn optimized(&self) -> Result<&Plan> {
+        let Session { settings, rules, .. } = &*self.session;
+        let optimize = || optimizer::optimize(self.analyzed.clone(), settings, rules);
+        self.phase(&self.optimized, PlanningTracker::OPTIMIZATION, optimize)
+    }
+
+    /// The plan that runs.
+    pub fn physical(&self) -> Result<&PhysicalPlan> {
+        let (Session { settings, strategies, .. }, optimized) = (&*self.session, self.optimized()?);
+        let plan = || planner::plan(optimized, settings, strategies);
+        self.phase(&self.physical, PlanningTracker::PLANNING, plan)
+    }
+
+    fn phase<'a, T>(
+        &self,
+        result: &'a OnceLock<Result<T>>,
+        name: &'static str,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<&'a T> {
+        let result = result.get_or_init(|| self.tracker.measure_phase(name, || guarded(work)));
+        result.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn fields(&self) -> Vec<Field> {
+        let field = |column: &Column| Field {
+            name: column.name.clone(),
+            data_type: column.data_type.clone(),
+            nullable: self.analyzed.is_nullable(column.id),
+        };
+        self.analyzed.output().iter().map(field).collect()
+    }
+
+    /// If `metered`, the metrics tell of each operator too.
+    pub(super) fn run(&self, metered: bool) -> Result<(Rows, Metrics)> {
+        let (plan, start) = (self.physical()?, Instant::now());
+        let outcome = guarded(|| self.session.run(plan, metered))?;
+        let compile = outcome.metrics.compile_time();
+        let rows = Rows {
+            timing: Timing { compile, run: start.elapsed().saturating_sub(compile) },
+            fields: self.fields(),
+            batches: outcome.batches,
+            is_document: false,
+            session: self.session.clone(),
+        };
+        Ok((rows, outcome.metrics))
+    }
+
+    /// The same optimized plan, to be planned and run under other settings.
+    pub(super) fn under(&self, settings: &[(&str, &str)]) -> Result<QueryExecution> {
+        let set = |session: &mut Session| {
+            settings.iter().try_for_each(|(key, value)| session.settings.set(key, value))
+        };
+        Ok(QueryExecution {
+            session: Arc::new(self.session.changed(set)?.0),
+            parsed: self.parsed.clone(),
+            tracker: self.tracker.clone(),
+            analyzed: self.analyzed.clone(),
+            optimized: OnceLock::from(self.optimized().cloned()),
+            physical: OnceLock::new(),
+        })
+    }
+}

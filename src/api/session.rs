@@ -1,0 +1,69 @@
+//! All that a statement may depend on, as it was at one moment.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use wholestage_runtime::workers::Workers;
+
+use crate::catalog::Catalog;
+use crate::execution::{Engine, Outcome, RunOptions};
+use crate::optimizer::UserRule;
+use crate::physical::PhysicalPlan;
+use crate::planner::Strategy;
+use crate::types::{Result, Settings};
+
+#[derive(Clone)]
+pub(super) struct Session {
+    pub catalog: Catalog,
+    pub settings: Settings,
+    pub rules: Vec<UserRule>,
+    pub strategies: Vec<Arc<dyn Strategy>>,
+    pub cancel: Option<Arc<AtomicBool>>,
+    pub engine: Arc<Engine>,
+}
+
+impl Session {
+    pub fn new() -> Session {
+        let settings = Settings::default();
+        // Where no thread can be started, the caller's does all the work.
+        let engine = engine_for(&settings).or_else(|_| Engine::new(1).map(Arc::new));
+        Session {
+            catalog: Catalog::default(),
+            rules: Vec::new(),
+            strategies: Vec::new(),
+            cancel: None,
+            engine: engine.expect("one thread needs no pool"),
+            settings,
+        }
+    }
+
+    /// A copy with `change` made to it.
+    pub fn changed<T>(
+        &self,
+        change: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<(Session, T)> {
+        let mut session = self.clone();
+        let result = change(&mut session)?;
+        if session.settings.threads != self.settings.threads {
+            session.engine = engine_for(&session.settings)?;
+        }
+        Ok((session, result))
+    }
+
+    pub fn workers(&self) -> &Workers {
+        self.engine.workers()
+    }
+
+    pub fn run(&self, plan: &PhysicalPlan, metered: bool) -> Result<Outcome> {
+        self.engine.run(
+            plan,
+            &self.settings,
+            RunOptions { metered, cancel: self.cancel.as_deref() },
+        )
+    }
+}
+
+fn engine_for(settings: &Settings) -> Result<Arc<Engine>> {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    Engine::new(settings.threads.unwrap_or_else(cores)).map(Arc::new)
+}

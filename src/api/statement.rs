@@ -1,0 +1,94 @@
+//! What becomes of each kind of statement.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::session::Session;
+use super::{Context, DataFrame, QueryExecution};
+use crate::analyzer::{self, Analyzed};
+use crate::execution::CommandRunner;
+use crate::expr::{Column, Expr};
+use crate::plan::{Operator, Plan};
+use crate::syntax::{Query, Statement};
+use crate::tree::{PlanningTracker, Rule, RuleBatch, RuleExecutor};
+use crate::types::{DataType, Result, Value};
+
+/// Analyzes a query, or carries out anything else and holds its result.
+pub(super) fn begin(
+    context: &Context,
+    statement: &Statement,
+    tracker: PlanningTracker,
+) -> Result<DataFrame> {
+    let result = |plan| QueryExecution::new(context.session(), tracker.clone(), None, plan);
+    Ok(match statement {
+        Statement::Query(query) => {
+            DataFrame::new(analyze(context.session(), query.clone(), tracker)?)
+        }
+        Statement::Explain { mode, query } => {
+            let text =
+                analyze(context.session(), query.clone(), tracker.clone())?.explain(*mode)?;
+            let cell = Expr::literal(Value::Bytes(text.as_bytes().into()), DataType::String);
+            let columns = vec![Column::new("plan", DataType::String)];
+            let plan = Plan::new(Operator::Values { columns, rows: vec![vec![cell]] }, []);
+            DataFrame { is_document: true, ..DataFrame::new(result(plan)) }
+        }
+        _ => DataFrame::new(result(
+            context.change(|session| carry_out(statement, session, &tracker))?,
+        )),
+    })
+}
+
+/// Gives the plan of the command's result.
+fn carry_out(
+    statement: &Statement,
+    session: &mut Session,
+    tracker: &PlanningTracker,
+) -> Result<Plan> {
+    let before = Arc::new(session.clone());
+    let analysis =
+        || analyzer::analyze(statement, &before.catalog, &before.settings.starting_now());
+    let command = match tracker.measure_phase(PlanningTracker::ANALYSIS, analysis)? {
+        Analyzed::Command(command) => command,
+        Analyzed::Query(plan) | Analyzed::Explain { plan, .. } => return Ok(plan),
+    };
+    let query = &|plan| {
+        Ok(QueryExecution::new(before.clone(), tracker.clone(), None, plan).run(false)?.0.batches)
+    };
+    let Session { catalog, settings, .. } = session;
+    CommandRunner { catalog, settings, workers: before.workers(), query }.run(command)?;
+    Ok(Plan::new(Operator::Values { columns: Vec::new(), rows: Vec::new() }, []))
+}
+
+/// The analyzer is one pass, run as a rule so that the log and the tracker see it.
+pub(super) fn analyze(
+    session: Arc<Session>,
+    query: Query,
+    tracker: PlanningTracker,
+) -> Result<QueryExecution> {
+    let settings = session.settings.starting_now();
+    let resolve = Rule::new("ResolveQuery", |draft: &Draft| {
+        let resolved = Some(analyzer::analyze_query(draft.query, &session.catalog, &settings)?);
+        Ok(Some(Draft { resolved, ..*draft }))
+    });
+    let analyzer =
+        RuleExecutor::new("analyzer", vec![RuleBatch::once("Resolution", vec![resolve])]);
+    let analysis = || analyzer.execute(Draft { query: &query, resolved: None }, &settings);
+    let plan = tracker.measure_phase(PlanningTracker::ANALYSIS, analysis)?.resolved;
+    let plan = plan.expect("the one rule always resolves");
+    Ok(QueryExecution::new(session.clone(), tracker, Some(query.clone()), plan))
+}
+
+#[derive(Clone)]
+struct Draft<'a> {
+    query: &'a Query,
+    resolved: Option<Plan>,
+}
+
+impl fmt::Display for Draft<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.resolved {
+            Some(plan) => plan.fmt(f),
+            None => self.query.fmt(f),
+        }
+    }
+}

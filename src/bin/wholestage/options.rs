@@ -1,0 +1,66 @@
+//! What the command line accepts.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+/// Spark SQL compiled to machine code.
+///
+/// With neither -e nor -f: a shell on a terminal, or else the statements on stdin, each as it
+/// arrives. The exit status is 0, 1 if a statement failed, or 2 for wrong usage.
+#[derive(Parser)]
+#[command(version)]
+pub struct Options {
+    /// Run these statements
+    #[arg(short, value_name = "SQL", conflicts_with = "file", allow_hyphen_values = true)]
+    pub execute: Option<String>,
+
+    /// Run the statements in this file
+    #[arg(short, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+
+    /// Make a Parquet, CSV or JSON file, or a folder of them, a table; repeatable
+    #[arg(long, value_name = "NAME=PATH", value_parser = assignment)]
+    pub table: Vec<(String, String)>,
+
+    /// Generate the TPC-H tables in memory; scale 1 has six million line items
+    #[arg(long, value_name = "SCALE")]
+    pub tpch: Option<f64>,
+
+    /// Change a setting, as SET does; repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    pub conf: Vec<(String, String)>,
+
+    /// How to print results
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+
+    /// Go on after a statement fails
+    #[arg(long)]
+    pub keep_going: bool,
+
+    /// Print the time of each phase, of compiling, of running and of the slowest rules
+    #[arg(long)]
+    pub timing: bool,
+
+    /// Run each query compiled and interpreted, check that they agree, and print both times
+    #[arg(long)]
+    pub compare: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// A grid to read
+    Table,
+    /// A header, then a line for each row
+    Csv,
+    /// An object for each row
+    Jsonl,
+    /// One line for each statement, with its columns and rows or its error
+    Json,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
+    Ok((name.trim().into(), value.into()))
+}

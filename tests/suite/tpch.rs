@@ -1,0 +1,133 @@
+//! The 22 queries of TPC-H, as `tpchgen` has them.
+
+use tpchgen::q_and_a::queries;
+use wholestage::{Context, Rows};
+
+use crate::support::{COMPILED, INTERPRETED, explain, run, tpch};
+
+/// The parameters with which the specification validates each query.
+const PARAMETERS: [&str; 22] = [
+    "90",
+    "15,BRASS,EUROPE",
+    "BUILDING,1995-03-15",
+    "1993-07-01",
+    "ASIA,1994-01-01",
+    "1994-01-01,0.06,24",
+    "FRANCE,GERMANY",
+    "BRAZIL,AMERICA,ECONOMY ANODIZED STEEL",
+    "green",
+    "1993-10-01",
+    "GERMANY,0.0001",
+    "MAIL,SHIP,1994-01-01",
+    "special,requests",
+    "1995-09-01",
+    "1996-01-01",
+    "Brand#45,MEDIUM POLISHED,49,14,23,45,19,3,36,9",
+    "Brand#23,MED BOX",
+    "300",
+    "Brand#12,Brand#23,Brand#34,1,10,20",
+    "forest,1994-01-01,CANADA",
+    "SAUDI ARABIA",
+    "13,31,23,29,30,18,17",
+];
+
+/// Query `number` as one statement of Spark SQL.
+fn text(number: usize) -> String {
+    let mut sql =
+        queries::query(number as i32).unwrap().replace("day (3)", "day").replace(":s", "");
+    for (at, value) in Vec::from_iter(PARAMETERS[number - 1].split(',').enumerate()).iter().rev() {
+        sql = sql.replace(&format!(":{}", at + 1), value);
+    }
+    let statements = Vec::from_iter(sql.split(';'));
+    match number {
+        2 | 18 | 21 => format!("{} limit 100", statements[0]),
+        3 => format!("{} limit 10", statements[0]),
+        10 => format!("{} limit 20", statements[0]),
+        15 => {
+            let view = statements[0].replace("create view", "with").replacen(") as", ") as (", 1);
+            format!("{view}) {}", statements[1])
+        }
+        _ => statements[0].into(),
+    }
+}
+
+/// Runs all queries in `context`, and holds each answer to the interpreter's.
+fn assert_all_agree(context: &Context, what: &str) {
+    static EXPECTED: std::sync::LazyLock<Vec<Rows>> = std::sync::LazyLock::new(|| {
+        Vec::from_iter((1..=22).map(|number| run(&tpch(INTERPRETED), &text(number))))
+    });
+    for (number, expected) in (1..).zip(&*EXPECTED) {
+        let difference = run(context, &text(number)).difference(expected).unwrap();
+        assert_eq!(difference, None, "query {number}, {what}");
+    }
+}
+
+#[test]
+fn compiled_agrees_with_interpreted() {
+    for threads in ["1", "8"] {
+        let context = tpch(&[COMPILED, &[("wholestage.threads", threads)]].concat());
+        assert_all_agree(&context, &format!("on {threads} threads"));
+    }
+}
+
+#[test]
+fn any_operator_can_be_interpreted_between_compiled_stages() {
+    for operator in ["Scan", "Filter", "Project", "Join", "Aggregate", "Sort", "TopK", "Shared"] {
+        let context = tpch(&[COMPILED[0], ("wholestage.codegen.disabledOperators", operator)]);
+        assert_all_agree(&context, &format!("without compiling {operator}"));
+        let plans = Vec::from_iter((1..=22).map(|number| explain(&context, &text(number))));
+        let is_disabled = |line: &&str| line.contains("[interpreted: listed in");
+        let mixed =
+            Vec::from_iter(plans.iter().filter(|plan| plan.lines().any(|line| is_disabled(&line))));
+        assert!(mixed.iter().any(|plan| plan.contains("*(")), "{operator}");
+        for line in mixed.iter().flat_map(|plan| plan.lines()).filter(is_disabled) {
+            assert!(line.contains(operator) && !line.contains("*("), "{line}");
+        }
+    }
+}
+
+#[test]
+fn sorting_operators_agree_with_hashing_ones() {
+    let sorting = [
+        ("spark.sql.autoBroadcastJoinThreshold", "-1"),
+        ("spark.sql.join.preferSortMergeJoin", "true"),
+        ("spark.sql.execution.useHashAggregateExec", "false"),
+    ];
+    let context = tpch(&[COMPILED, &sorting].concat());
+    assert!(!explain(&context, &text(3)).contains("Hash"));
+    assert_all_agree(&context, "sorting");
+}
+
+/// Too slow without optimization.
+#[cfg(not(debug_assertions))]
+mod scale_1 {
+    use tpchgen::q_and_a::answers_sf1;
+
+    use super::*;
+    use crate::support::configured;
+
+    #[test]
+    fn both_engines_give_the_published_answers() {
+        let tables = Context::new();
+        tables.register_tpch(1.0).unwrap();
+        for (number, settings) in itertools::iproduct!(1..=22, [COMPILED, INTERPRETED]) {
+            let rows = run(&configured(&tables, settings), &text(number)).to_strings().unwrap();
+            let published = answers_sf1::answer(number as i32).unwrap().trim().lines().skip(1);
+            assert_eq!(rows.len(), published.clone().count(), "query {number}");
+            for (row, line) in rows.iter().zip(published) {
+                let mut cells = itertools::zip_eq(row.iter().flatten(), line.split('|'));
+                let agree =
+                    cells.all(|(cell, expected)| is_as_published(cell.trim(), expected.trim()));
+                assert!(agree, "query {number}: {row:?} against {line}");
+            }
+        }
+    }
+
+    /// The published numbers have two decimal places.
+    fn is_as_published(cell: &str, published: &str) -> bool {
+        match (cell.parse::<f64>(), published.parse::<f64>()) {
+            (Ok(ours), Ok(theirs)) => (ours - theirs).abs() < 0.0101,
+            _ => cell == published,
+        }
+    }
+}
