@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Analyzed, Analyzer, repeated_name, same_name};
 use crate::catalog::{Catalog, Key, Source, View};
 use crate::plan::Plan;
+use crate::sources::{FileSource, Format};
 use crate::syntax::{
     ColumnDefinition, CreateTable, CreateView, Expression, Identifier, IfExists, Name, ObjectKind,
     Query, QueryKind, Statement,
@@ -174,8 +177,9 @@ impl Analyzer<'_> {
             return Ok(NOTHING);
         };
         refuse_repeats(table.columns.iter().map(|column| &*column.field.name))?;
-        if table.options.iter().any(|(key, _)| key == "path") {
-            return Err(Error::not_implemented("Reading files"));
+        let format = Format::named(table.format.as_deref().unwrap_or("parquet"))?;
+        if let Some((_, path)) = table.options.iter().rfind(|(key, _)| key == "path") {
+            return Ok(Command::Define { key, source: self.files(table, format, path)? });
         }
         let rows = table.query.as_ref().map(|query| self.plan(query)).transpose()?;
         let mut columns = match (&rows, &table.columns[..]) {
@@ -209,6 +213,21 @@ impl Analyzer<'_> {
         });
         let rows = self.initial_rows(rows, &columns)?;
         Ok(Command::Create { key, columns, partitioned_by, rows })
+    }
+
+    fn files(&self, table: &CreateTable, format: Format, path: &str) -> Result<Source> {
+        if table.query.is_some() {
+            return Err(Error::not_implemented("Writing files"));
+        }
+        let fields = table.columns.iter().map(|column| column.field.clone()).collect_vec();
+        let source = FileSource {
+            format: Some(format),
+            path: path.to_owned(),
+            options: table.options.iter().filter(|(key, _)| key != "path").cloned().collect(),
+            fields: (!fields.is_empty()).then_some(fields),
+            partitioned_by: table.partitioned_by.iter().map(ToString::to_string).collect(),
+        };
+        Source::open(source, self.settings)
     }
 
     fn drop(&self, kind: ObjectKind, name: &Name) -> Result<Command> {
@@ -251,7 +270,10 @@ impl Analyzer<'_> {
 
     fn refresh(&self, name: &Name) -> Result<Command> {
         let (key, entry) = self.catalog.require(name)?;
-        let source = entry.source.clone();
+        let source = match &entry.source {
+            Source::Files { source, .. } => Source::open(source.clone(), self.settings)?,
+            other => other.clone(),
+        };
         Ok(Command::Define { key, source })
     }
 

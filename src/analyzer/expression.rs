@@ -112,15 +112,18 @@ impl Analyzer<'_> {
     }
 
     /// Binds the condition of WHERE, HAVING or QUALIFY.
-    pub(super) fn predicate(&mut self, expression: &Expression) -> Result<Expr> {
+    pub(super) fn predicate(&mut self, expression: &Expression, clause: &str) -> Result<Expr> {
         let expr = self.expression(expression)?;
+        if clause != "QUALIFY" {
+            self.block().refuse_windows(&expr, clause)?;
+        }
         match expr.data_type() {
             DataType::Boolean => Ok(expr),
             DataType::Null => self.cast(expr, &DataType::Boolean),
             other => {
                 let error = error!(
                     DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN,
-                    "A condition must be boolean, not {other}."
+                    "{clause} must be boolean, not {other}."
                 );
                 Err(error.at(expression.span))
             }

@@ -145,7 +145,9 @@ impl Analyzer<'_> {
         let calls = block.aggregates.iter().map(|aggregate| aggregate.call.clone()).collect_vec();
         let arguments = calls.iter().flat_map(|call| call.args.iter().chain(&call.filter));
         let input = block.steps.supply(input, keys.exprs.iter().chain(arguments));
-        let (plan, regrouping) = match &keys.sets {
+        // A lone empty set is a global aggregate, which has a row even for no input.
+        let global = keys.exprs.is_empty() && block.groupings.is_empty();
+        let (plan, regrouping) = match keys.sets.as_ref().filter(|sets| !global || sets.len() > 1) {
             Some(sets) => self.group_by_sets(&input, &keys.exprs, sets, calls, &block.groupings)?,
             None if !block.groupings.is_empty() => return Err(without_grouping_sets()),
             None => {

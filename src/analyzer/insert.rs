@@ -9,7 +9,9 @@ use crate::catalog::{Key, Source, StoredTable};
 use crate::expr::{Column, Expr, Named};
 use crate::functions::{self, CastMode};
 use crate::plan::Plan;
-use crate::syntax::{ColumnDefinition, Expression, Identifier, Insert, Name, Query, QueryKind};
+use crate::syntax::{
+    ColumnDefinition, Expression, Identifier, Insert, Length, Name, Query, QueryKind,
+};
 use crate::types::{Error, Result, error};
 
 impl<'a> Analyzer<'a> {
@@ -17,7 +19,7 @@ impl<'a> Analyzer<'a> {
         let (key, entry) = self.catalog.require(name)?;
         let error = match &entry.source {
             Source::Stored(table) => return Ok((key, table)),
-
+            Source::Files { .. } => Error::not_implemented("Writing files"),
             Source::View(_) | Source::External(_) => {
                 error!(
                     EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE,
@@ -153,7 +155,12 @@ impl<'a> Analyzer<'a> {
             })?;
         match column.length {
             None => Ok(value),
-            Some(_) => Err(Error::not_implemented("A CHAR or VARCHAR column")),
+            Some(Length::Char(length)) => {
+                functions::limit_length(value, length, true, self.settings)
+            }
+            Some(Length::Varchar(length)) => {
+                functions::limit_length(value, length, false, self.settings)
+            }
         }
     }
 }

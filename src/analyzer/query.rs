@@ -41,7 +41,7 @@ impl Analyzer<'_> {
             QueryKind::Filter(condition) => {
                 let input = self.query(&inputs[0])?;
                 let (input, predicate) =
-                    self.over_rows(input, "WHERE", |this| this.predicate(condition))?;
+                    self.over_rows(input, "WHERE", |this| this.predicate(condition, "WHERE"))?;
                 Ok(input.map(|plan| plan.filter(predicate)))
             }
             QueryKind::Limit { limit, offset } => {

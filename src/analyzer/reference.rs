@@ -82,7 +82,7 @@ impl Item {
 }
 
 impl Analyzer<'_> {
-    /// The value of a name. A whole column keeps its own name, in its own case.
+    /// The value of a name. The item is named as written, but for the qualifier.
     pub(super) fn reference(&mut self, name: &Name) -> Result<Item> {
         self.try_reference(name)?.ok_or_else(|| self.block().scope.unresolved(name))
     }
@@ -105,7 +105,8 @@ impl Analyzer<'_> {
             let expr = functions::extract(item.expr, Expr::string(field), self.settings)?;
             Ok(Item::new(expr, format!("{}.{field}", item.name)))
         };
-        fields.iter().try_fold(item, extract).map(Some)
+        let written = name.parts[name.parts.len() - fields.len() - 1].clone();
+        fields.iter().try_fold(Item { name: written, ..item }, extract).map(Some)
     }
 
     /// The blocks that a subquery may read, nearest first.

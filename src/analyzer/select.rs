@@ -235,16 +235,15 @@ impl Analyzer<'_> {
             keys.exprs.iter().filter_map(Expr::as_column).map(|c| c.id).collect();
         let readings = [in_keys, whole_keys].into_iter().dedup().map(|columns| {
             self.block_mut().precedence = Precedence::ItemsExcept(columns);
-            let predicate = self.predicate(condition)?;
-            self.block().refuse_windows(&predicate, "HAVING")?;
-            Ok(predicate)
+            self.predicate(condition, "HAVING")
         });
         let (readings, mut errors): (Vec<_>, Vec<Error>) = readings.partition_result();
         if readings.is_empty() { Err(errors.remove(0)) } else { Ok(readings) }
     }
 
     fn qualify(&mut self, condition: &Expression) -> Result<Expr> {
-        let predicate = self.predicate(condition)?;
+        self.block_mut().precedence = Precedence::ItemsExcept(ColumnSet::new());
+        let predicate = self.predicate(condition, "QUALIFY")?;
         if !self.block().steps.iter().any(|step| matches!(step, Step::Window { .. })) {
             let error = error!(
                 QUALIFY_REQUIRES_WINDOW_FUNCTION,
@@ -290,9 +289,8 @@ impl Analyzer<'_> {
         }
         let named = expr.named(replaced.name.clone());
         let plan = block.steps.supply(input.plan, [&named.expr]);
-        let Scope { visible, hidden } = &mut block.scope;
-        for attribute in visible.iter_mut().filter(|attribute| attribute.column == replaced) {
-            hidden.push(std::mem::replace(attribute, named.column.clone().into()));
+        for attribute in block.scope.visible.iter_mut().filter(|other| other.column == replaced) {
+            *attribute = named.column.clone().into();
         }
         Ok(Relation { plan: plan.extend([named]), scope: block.scope })
     }

@@ -5,9 +5,10 @@ use itertools::Itertools;
 use super::Analyzer;
 use crate::catalog::{Entry, Key, Source};
 use crate::expr::{Column, Expr};
+use crate::functions;
 use crate::plan::{Operator, Plan};
 use crate::syntax::{ColumnDefinition, Length, Name, Query, QueryKind, Show};
-use crate::types::{DataType, Error, Result, Setting};
+use crate::types::{DataType, Result, Setting, error};
 
 impl Analyzer<'_> {
     pub(super) fn show(&mut self, show: &Show) -> Result<Plan> {
@@ -24,8 +25,29 @@ impl Analyzer<'_> {
                     key.is_temporary() || entry.is_view()
                 })?
             }
-            Show::Functions { .. } | Show::Function(_) => {
-                return Err(Error::not_implemented("Listing functions"));
+            Show::Functions { pattern } => {
+                let windows = super::window::FUNCTIONS.iter().map(|(name, ..)| *name);
+                let names = functions::reference()
+                    .into_iter()
+                    .flat_map(|function| function.names)
+                    .chain(windows)
+                    .filter(|name| matches(pattern, name));
+                texts(["function"], names.sorted().dedup().map(|name| [name]))
+            }
+            Show::Function(name) => {
+                let forms =
+                    functions::reference().into_iter().filter(|form| form.names.contains(&&**name));
+                let usage = forms
+                    .map(|form| format!("{} - {}", form.signature, form.summary))
+                    .collect_vec();
+                if usage.is_empty() {
+                    return Err(error!(UNRESOLVED_ROUTINE, "No function is named `{name}`."));
+                }
+                let lines = usage.iter().map(|usage| format!("Usage: {usage}"));
+                texts(
+                    ["function_desc"],
+                    [format!("Function: {name}")].into_iter().chain(lines).map(|l| [l]),
+                )
             }
             Show::Columns(table) => {
                 texts(["col_name"], self.table(table)?.scope.columns().map(|column| [&column.name]))

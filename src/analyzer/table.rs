@@ -10,7 +10,7 @@ use crate::catalog::{Entry, Key, Source, View};
 use crate::expr::{Column, Expr};
 use crate::functions;
 use crate::plan::{Operator, Plan, Scan, Series};
-use crate::sources::Table;
+use crate::sources::{FileSource, FileTable, Format, Table};
 use crate::syntax::{Expression, Name};
 use crate::types::{DataType, Error, Result, Value, error};
 
@@ -21,6 +21,14 @@ impl Analyzer<'_> {
         if let Some(relation) = self.cte(name)? {
             return Ok(relation);
         }
+        if let ([format], None) = (name.qualifier(), self.catalog.find(name))
+            && let Ok(format) = Format::named(&format.to_lowercase())
+        {
+            let path = name.last().to_string();
+            let source = FileSource { format: Some(format), path, ..FileSource::default() };
+            let files = FileTable::open(source, self.settings)?;
+            return Ok(Relation::new(scan(name.last(), Arc::new(files))));
+        }
         let (key, entry) = self.catalog.require(name)?;
         Ok(self.entry(&key, entry)?.qualified(key.qualifier()))
     }
@@ -28,7 +36,9 @@ impl Analyzer<'_> {
     pub(super) fn entry(&mut self, key: &Key, entry: &Entry) -> Result<Relation> {
         self.reads.insert(key.clone());
         let table = match (entry.cached(), &entry.source) {
-            (Some(table), _) | (None, Source::External(table)) => table.clone(),
+            (Some(table), _) | (None, Source::External(table) | Source::Files { table, .. }) => {
+                table.clone()
+            }
             (None, Source::Stored(stored)) => stored.rows.clone(),
             (None, Source::View(view)) => return self.view(key, view),
         };

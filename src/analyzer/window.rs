@@ -295,7 +295,9 @@ impl Analyzer<'_> {
             | (Timestamp | TimestampNtz, YearMonth(..) | DayTime(..) | Interval)
             | (YearMonth(..), YearMonth(..))
             | (DayTime(..), DayTime(..)) => offset.clone(),
-            (_, from) if key_type.is_numeric() && from.is_numeric() => {
+            (_, from)
+                if key_type.is_numeric() && (from.is_numeric() || *from == DataType::String) =>
+            {
                 self.cast(offset.clone(), key_type)?
             }
             (_, from) => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Key;
 use crate::expr::Expr;
-use crate::sources::{MemoryTable, Table};
+use crate::sources::{FileSource, FileTable, MemoryTable, Table};
 use crate::syntax::{ColumnDefinition, Identifier, Query};
 use crate::types::{Result, Settings};
 
@@ -26,6 +26,11 @@ pub(super) struct Cache {
 pub enum Source {
     /// Rows that belong to the host.
     External(Arc<dyn Table>),
+    /// The files that `source` named when it was last opened.
+    Files {
+        source: FileSource,
+        table: Arc<dyn Table>,
+    },
     /// Rows that SQL may change.
     Stored(StoredTable),
     View(Arc<View>),
@@ -56,6 +61,12 @@ type Bind = dyn Fn(Vec<Expr>, &Settings) -> Result<Expr> + Send + Sync;
 impl fmt::Debug for UserFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("UserFunction")
+    }
+}
+
+impl Source {
+    pub fn open(source: FileSource, settings: &Settings) -> Result<Source> {
+        Ok(Source::Files { table: Arc::new(FileTable::open(source.clone(), settings)?), source })
     }
 }
 

@@ -111,8 +111,8 @@ pub struct ColumnDefinition {
 /// The limit on a string column, in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Length {
-    Char(u32),
-    Varchar(u32),
+    Char(i32),
+    Varchar(i32),
 }
 
 /// `CLUSTERED BY (columns) SORTED BY (sorted_by) INTO count BUCKETS`.
