@@ -138,11 +138,10 @@ impl<'a> List<'a> {
         self.table.is_empty()
     }
 
-    /// # Panics
-    /// If there is no such item.
+    /// Past the end lies NULL, so the empty string that stands under a NULL struct can be read too.
     #[inline]
     pub fn get(self, index: usize) -> Item<'a> {
-        assert!(index < self.len());
+        (index < self.len()).then_some(())?;
         let at = |index: usize| table_entry(&self.table[index * self.width..], self.width);
         let (start, end) = (index.checked_sub(1).map_or(0, at), at(index));
         (end & 1 == 0).then(|| &self.items[start >> 1..end >> 1])

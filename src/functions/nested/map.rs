@@ -114,7 +114,7 @@ fn from_text(call: Call) -> Result<Expr> {
     call.kernel(move |pairs: &[u8]| {
         let pairs = List::new(pairs).iter().map(|pair| pair.map(List::new));
         let pairs: Option<Vec<_>> =
-            pairs.map(|pair| Some((pair?.get(0), pair?.try_get(1).flatten()))).collect();
+            pairs.map(|pair| Some((pair?.get(0), pair?.get(1)))).collect();
         pairs.map(|pairs| maker.make(pairs.into_iter())).transpose()
     })
 }

@@ -66,9 +66,7 @@ fn schema(call: &Call) -> Result<DataType> {
     parse_schema(text.as_ref().and_then(|text| text.as_str()).ok_or_else(|| {
         error!(INVALID_SCHEMA.NON_STRING_LITERAL, "A schema must be a constant string.")
     })?)
-    .map_err(|error| {
-        error::Error::new(error.class(), format!("In the schema: {}", error.message()))
-    })
+    .map_err(|error| error!(PARSE_SYNTAX_ERROR, "In the schema: {}", error.message()))
 }
 
 /// The constant text whose schema is wanted.

@@ -153,7 +153,7 @@ pub fn zip(arrays: &[List]) -> Vec<u8> {
     ListWriter::build(|zipped| {
         for at in 0..arrays.iter().map(|array| array.len()).max().unwrap_or(0) {
             zipped.push_list(|record| {
-                record.extend(arrays.iter().map(|array| array.try_get(at).flatten()))
+                record.extend(arrays.iter().map(|array| array.get(at)))
             });
         }
     })
