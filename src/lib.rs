@@ -22,7 +22,7 @@ pub mod catalog;
 pub mod codegen;
 pub mod eval;
 pub mod execution;
-pub mod expr;
+mod expr;
 pub mod functions;
 pub mod interpreter;
 pub mod optimizer;
@@ -36,10 +36,13 @@ pub mod syntax;
 pub mod tree;
 pub mod types;
 
-pub use api::{Comparison, Context, DataFrame, QueryExecution, Rows, Timing};
-pub use syntax::ExplainMode;
+pub use api::{
+    Comparison, Context, DataFrame, Expression, Grouped, IntoExpression, QueryExecution, Rows,
+    SortOrder, SqlSignature, SqlType, Timing, call, col, expr, lit,
+};
+pub use syntax::{ExplainMode, JoinType};
 pub use tree::{PhaseSummary, PlanningTracker, RuleSummary};
-pub use types::error::Class as ErrorClass;
+pub use types::error::class as error_class;
 pub use types::{Error, Result, Setting, Span};
 
 /// The Arrow crates, in the version that this one uses.

@@ -8,13 +8,13 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use itertools::Itertools;
 
 use super::session::Session;
-use super::{DataFrame, guarded, statement};
-use crate::catalog::Key;
+use super::{DataFrame, Expression, guarded, statement};
+use crate::catalog::{Key, Source};
 use crate::functions;
 use crate::optimizer::UserRule;
 use crate::plan::Plan;
 use crate::planner::Strategy;
-use crate::sources::{ArrowTable, FileSource, FileTable, Format, Table, tpch};
+use crate::sources::{ArrowTable, FileSource, Format, Table, tpch};
 use crate::syntax::{self, Query};
 use crate::tree::PlanningTracker;
 use crate::types::{Result, error};
@@ -52,11 +52,42 @@ impl Context {
 
     /// Analyzes a query, to be run later, or carries out a command at once.
     pub fn sql(&self, sql: &str) -> Result<DataFrame> {
+        self.sql_with(sql, [])
+    }
+
+    /// As [`Context::sql`], with a value for each `?` in turn. Values are bound into the syntax
+    /// tree, never spliced into the text, and the code compiled for some serves for others.
+    pub fn sql_with(
+        &self,
+        sql: &str,
+        values: impl IntoIterator<Item = Expression>,
+    ) -> Result<DataFrame> {
+        self.sql_with_named(sql, (1..).map(|position: u32| position.to_string()).zip(values))
+    }
+
+    /// As [`Context::sql_with`], with a value for each `:name`.
+    pub fn sql_with_named(
+        &self,
+        sql: &str,
+        values: impl IntoIterator<Item = (impl AsRef<str>, Expression)>,
+    ) -> Result<DataFrame> {
         guarded(|| {
-            let tracker = PlanningTracker::new();
-            let parsed = tracker.measure_phase(PlanningTracker::PARSING, || syntax::parse(sql))?;
-            statement::begin(self, &parsed, tracker)
+            let named =
+                values.into_iter().map(|(name, value)| Ok((name.as_ref().into(), value.0?)));
+            let (values, tracker) = (named.collect::<Result<Vec<_>>>()?, PlanningTracker::new());
+            let parse = || syntax::parse_with(sql, &values);
+            statement::begin(
+                self,
+                &tracker.measure_phase(PlanningTracker::PARSING, parse)?,
+                tracker,
+            )
         })
+    }
+
+    /// Tells whether a statement could run, and reads and writes no rows. What it defines comes to
+    /// be, so that later statements can be checked, but a new table is empty.
+    pub fn check(&self, sql: &str) -> Result<()> {
+        self.change(|session| statement::rehearse(&syntax::parse(sql)?, session))
     }
 
     /// All of a table or view, named as in SQL.
@@ -168,8 +199,10 @@ impl Context {
     fn register_files(&self, name: &str, format: Option<Format>, path: &Path) -> Result<()> {
         let source =
             FileSource { format, path: path.to_string_lossy().into(), ..FileSource::default() };
-        let table = guarded(|| FileTable::open(source, &self.session().settings))?;
-        self.register_table(name, Arc::new(table))
+        self.change(|session| {
+            session.catalog.define(Key::temporary(name), Source::open(source, &session.settings)?);
+            Ok(())
+        })
     }
 
     pub(super) fn session(&self) -> Arc<Session> {
@@ -185,7 +218,7 @@ impl Context {
     }
 
     /// A change that cannot fail.
-    fn extend(&self, change: impl FnOnce(&mut Session)) {
+    pub(super) fn extend(&self, change: impl FnOnce(&mut Session)) {
         let _alone = self.0.changing.lock().unwrap_or_else(PoisonError::into_inner);
         change(Arc::make_mut(&mut self.0.session.write().unwrap_or_else(PoisonError::into_inner)));
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::QueryExecution;
+use super::{QueryExecution, Timing};
 use crate::execution::{Metrics, SegmentEngine, SegmentMetrics};
 use crate::physical::{PhysicalPlan, explain};
 use crate::plan::Plan;
@@ -43,7 +43,7 @@ impl QueryExecution {
                 sections([
                     ("Physical Plan", explain::annotated(plan, &|node| measured(node, &metrics))),
                     ("Pipelines", metrics.segments.iter().map(pipeline_line).join("\n")),
-                    ("Phases", self.phases(rows.timing())),
+                    ("Phases", self.timing_report(rows.timing())),
                 ])
             }
             ExplainMode::Distributed => explain::distributed(plan),
@@ -74,11 +74,20 @@ impl QueryExecution {
         })
     }
 
-    fn phases(&self, timing: super::Timing) -> String {
+    /// A line each for the phases so far, for compiling and running, and for the slowest rules.
+    pub fn timing_report(&self, timing: Timing) -> String {
+        let line = |name: &str, time| format!("{name:<12} {:>13}", millis(time));
         let phases = self.tracker().phases().into_iter().sorted_by_key(|(_, phase)| phase.start);
         let times = phases.map(|(name, phase)| (name, phase.busy));
         let times = times.chain([("compiling", timing.compile), ("running", timing.run)]);
-        times.map(|(name, time)| format!("{name}: {}", millis(time))).join("\n")
+        let rules = self.tracker().top_rules_by_time(5).into_iter().map(|(name, rule)| {
+            let (effective, all) = (rule.effective_invocations, rule.invocations);
+            format!(
+                "{}  {name}, effective in {effective} of {all} runs",
+                line("rule", rule.total_time)
+            )
+        });
+        times.map(|(name, time)| line(name, time)).chain(rules).join("\n")
     }
 }
 
@@ -161,7 +170,7 @@ fn pipeline_line(segment: &SegmentMetrics) -> String {
 }
 
 fn millis(time: Duration) -> String {
-    format!("{:.2} ms", time.as_secs_f64() * 1e3)
+    format!("{:.3} ms", time.as_secs_f64() * 1e3)
 }
 
 fn bytes(count: f64) -> String {

@@ -1,15 +1,19 @@
 //! The public face.
 
+mod builder;
 mod context;
 mod explain;
 mod frame;
+mod function;
 mod query;
 mod rows;
 mod session;
 mod statement;
 
+pub use builder::{Expression, Grouped, IntoExpression, SortOrder, SqlType, call, col, expr, lit};
 pub use context::Context;
 pub use frame::DataFrame;
+pub use function::SqlSignature;
 pub use query::QueryExecution;
 pub use rows::{Comparison, Rows, Timing, printable};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::session::Session;
 use super::{Context, DataFrame, QueryExecution};
-use crate::analyzer::{self, Analyzed};
+use crate::analyzer::{self, Analyzed, Command};
 use crate::execution::CommandRunner;
 use crate::expr::{Column, Expr};
 use crate::plan::{Operator, Plan};
@@ -57,6 +57,37 @@ fn carry_out(
     let Session { catalog, settings, .. } = session;
     CommandRunner { catalog, settings, workers: before.workers(), query }.run(command)?;
     Ok(Plan::new(Operator::Values { columns: Vec::new(), rows: Vec::new() }, []))
+}
+
+/// Plans whatever would be run, and carries out only what defines or sets something.
+pub(super) fn rehearse(statement: &Statement, session: &mut Session) -> Result<()> {
+    let before = Arc::new(session.clone());
+    let query = &|plan| {
+        let unrun = QueryExecution::new(before.clone(), PlanningTracker::new(), None, plan);
+        unrun.physical().map(|_| Vec::new())
+    };
+    let mut pending = match analyzer::analyze(statement, &before.catalog, &before.settings)? {
+        Analyzed::Command(command) => vec![command],
+        Analyzed::Query(plan) | Analyzed::Explain { plan, .. } => return query(plan).map(drop),
+    };
+    let Session { catalog, settings, .. } = session;
+    let mut runner = CommandRunner { catalog, settings, workers: before.workers(), query };
+    while let Some(command) = pending.pop() {
+        match command {
+            Command::Sequence(commands) => pending.extend(commands.into_iter().rev()),
+            Command::Insert { rows, .. } | Command::Cache { rows, .. } => drop(query(rows)?),
+            Command::CreateDatabase(_)
+            | Command::DropDatabase(_)
+            | Command::Use(_)
+            | Command::Define { .. }
+            | Command::Create { .. }
+            | Command::Drop(_)
+            | Command::Uncache(_)
+            | Command::Set { .. }
+            | Command::Reset(_) => runner.run(command)?,
+        }
+    }
+    Ok(())
 }
 
 /// The analyzer is one pass, run as a rule so that the log and the tracker see it.

@@ -66,6 +66,15 @@ impl Rows {
         self.timing
     }
 
+    /// Keeps no more than the first `count` rows.
+    pub fn truncate(&mut self, mut count: usize) {
+        for batch in &mut self.batches {
+            *batch = batch.take(&batch::Rows::Range(0..batch.len.min(count)));
+            count -= batch.len;
+        }
+        self.batches.retain(|batch| batch.len > 0);
+    }
+
     /// The rows as Arrow batches, in order.
     pub fn to_arrow(&self) -> Result<Vec<RecordBatch>> {
         let export = |batch| arrow::export_batch(batch, &self.fields);

@@ -1,25 +1,34 @@
 //! The command line. Results go to stdout, and all else to stderr.
 
+mod check;
 mod options;
 mod report;
 mod runner;
 mod script;
 mod shell;
 
-use std::fs::File;
-use std::io::{self, BufReader, IsTerminal};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::options::Options;
-use crate::runner::{Runner, Stop};
+use crate::options::{Command, Options};
+use crate::runner::Runner;
+use crate::script::Script;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Only the pages that deep statements touch are ever backed by memory.
 const STACK_BYTES: usize = 256 << 20;
+
+/// Why the program ends before its work is done, or ends in failure.
+enum Stop {
+    /// A statement failed, and that has been reported.
+    Failed,
+    Usage(String),
+    Output(io::Error),
+}
 
 fn main() -> ExitCode {
     let options = Options::parse();
@@ -40,15 +49,12 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<(), Stop> {
-    let runner = Runner::new(options)?;
-    match (&options.execute, &options.file) {
-        (Some(sql), _) => runner.script(sql.as_bytes()),
-        (_, Some(path)) => {
-            let unreadable =
-                |error| Stop::Usage(format!("Cannot read {}: {error}", path.display()));
-            runner.script(BufReader::new(File::open(path).map_err(unreadable)?))
-        }
-        _ if io::stdin().is_terminal() => shell::run(&runner),
-        _ => runner.script(io::stdin().lock()),
+    let mut runner = Runner::new(options)?;
+    match (&options.command, &options.execute, &options.file) {
+        (Some(Command::Check { files }), ..) => check::run(&runner.context, files),
+        (_, Some(sql), _) => runner.script(Script::new(sql.as_bytes())),
+        (_, _, Some(path)) => runner.script(Script::open(path)?),
+        _ if io::stdin().is_terminal() => shell::run(&mut runner),
+        _ => runner.script(Script::new(io::stdin().lock())),
     }
 }

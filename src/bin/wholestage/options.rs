@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 
 /// Spark SQL compiled to machine code.
 ///
@@ -20,15 +20,15 @@ pub struct Options {
     pub file: Option<PathBuf>,
 
     /// Make a Parquet, CSV or JSON file, or a folder of them, a table; repeatable
-    #[arg(long, value_name = "NAME=PATH", value_parser = assignment)]
+    #[arg(long, global = true, value_name = "NAME=PATH", value_parser = assignment)]
     pub table: Vec<(String, String)>,
 
     /// Generate the TPC-H tables in memory; scale 1 has six million line items
-    #[arg(long, value_name = "SCALE")]
+    #[arg(long, global = true, value_name = "SCALE")]
     pub tpch: Option<f64>,
 
     /// Change a setting, as SET does; repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment)]
     pub conf: Vec<(String, String)>,
 
     /// How to print results
@@ -46,6 +46,18 @@ pub struct Options {
     /// Run each query compiled and interpreted, check that they agree, and print both times
     #[arg(long)]
     pub compare: bool,
+
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the statements of these files that could not run, without running any
+    Check {
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 use wholestage::script::printable;
-use wholestage::{Comparison, Error, PlanningTracker, Rows, Timing};
+use wholestage::{Comparison, Error, Rows};
 
 use crate::script::Statement;
 
@@ -45,7 +45,7 @@ pub fn with_caret(error: &Error, statement: &Statement) -> String {
     let pointer = || {
         let span = error.span()?;
         let (before, rest) = statement.sql.split_at_checked(span.start as usize)?;
-        let number = (statement.line + before.matches('\n').count()).to_string();
+        let number = statement.line_of(error).to_string();
         let (before, rest) = (before.rsplit('\n').next()?, rest.lines().next().unwrap_or_default());
         let marked = rest.get(..span.end.saturating_sub(span.start) as usize).unwrap_or(rest);
         let shown = |text: &str| printable(&text.replace('\t', "    ")).into_owned();
@@ -80,19 +80,9 @@ pub fn comparison(comparison: Comparison) -> Result<Rows, Error> {
     }
 }
 
-pub fn timing(tracker: &PlanningTracker, timing: Timing) {
-    let phases = tracker.phases().into_iter().sorted_by_key(|(_, phase)| phase.start);
-    let phases = phases.map(|(name, phase)| (name, phase.busy));
-    for (name, time) in phases.chain([("compiling", timing.compile), ("running", timing.run)]) {
-        note(format!("{name:<12} {:>10.3} ms", millis(time)));
-    }
-    for (name, rule) in tracker.top_rules_by_time(5) {
-        let (time, effective, all) =
-            (millis(rule.total_time), rule.effective_invocations, rule.invocations);
-        note(format!(
-            "rule         {time:>10.3} ms  {name}, effective in {effective} of {all} runs"
-        ));
-    }
+pub fn summary(rows: usize, shown: usize, time: Duration) {
+    let cut = if shown < rows { format!("The first {shown} of ") } else { String::new() };
+    note(format!("{cut}{rows} row{} in {:.1} ms", if rows == 1 { "" } else { "s" }, millis(time)));
 }
 
 pub fn millis(time: Duration) -> f64 {

@@ -1,24 +1,18 @@
 //! Runs statements, and prints what comes of them.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::time::Instant;
 
 use wholestage::{Context, Error, Rows};
 
 use crate::options::{Format, Options};
-use crate::report;
-use crate::script::{Statement, Statements, substitute};
-
-/// Why the program ends without success.
-pub enum Stop {
-    /// A statement failed, and that has been reported.
-    Failed,
-    Usage(String),
-    Output(io::Error),
-}
+use crate::script::{Script, Statement};
+use crate::{Stop, report};
 
 pub struct Runner<'a> {
     pub context: Context,
+    /// In a shell, a table shows only so many rows, and their number and time follow it.
+    pub screenful: Option<usize>,
     options: &'a Options,
 }
 
@@ -35,15 +29,13 @@ impl<'a> Runner<'a> {
         for (name, path) in &options.table {
             context.register_file(name, path).map_err(usage)?;
         }
-        Ok(Runner { context, options })
+        Ok(Runner { context, screenful: None, options })
     }
 
-    pub fn script(&self, input: impl BufRead) -> Result<(), Stop> {
-        let unreadable = |error| Stop::Usage(format!("Cannot read the statements: {error}"));
-        let (mut statements, mut outcome) = (Statements::new(input), Ok(()));
-        while let Some(Statement { sql, line }) = statements.read().map_err(unreadable)? {
-            let sql = substitute(&sql, |key| self.context.get(key));
-            match self.statement(&Statement { sql, line }) {
+    pub fn script(&self, mut script: Script) -> Result<(), Stop> {
+        let mut outcome = Ok(());
+        while let Some(statement) = script.read(&self.context)? {
+            match self.statement(&statement) {
                 Err(Stop::Failed) if self.options.keep_going => outcome = Err(Stop::Failed),
                 result => result?,
             }
@@ -53,10 +45,22 @@ impl<'a> Runner<'a> {
 
     fn statement(&self, statement: &Statement) -> Result<(), Stop> {
         let start = Instant::now();
-        // The rows are freed only after they are printed.
-        let rows = self.run(&statement.sql);
-        match rows.as_ref().map_err(Clone::clone).and_then(|rows| self.render(rows, start)) {
-            Ok(text) => print(&text),
+        let answer = self.run(&statement.sql).and_then(|mut rows| {
+            let count = rows.len();
+            if let (Some(most), Format::Table) = (self.screenful, self.options.format) {
+                rows.truncate(most);
+            }
+            Ok((self.render(&rows, start)?, rows, count))
+        });
+        match answer {
+            // The rows are freed only after they are printed.
+            Ok((text, rows, count)) => {
+                print(&text)?;
+                if self.screenful.is_some() {
+                    report::summary(count, rows.len(), start.elapsed());
+                }
+                Ok(())
+            }
             Err(error) => {
                 match self.options.format {
                     Format::Json => print(report::json(&error).as_bytes())?,
@@ -74,7 +78,7 @@ impl<'a> Runner<'a> {
             false => frame.run()?,
         };
         if self.options.timing {
-            report::timing(frame.query_execution().tracker(), rows.timing());
+            report::note(frame.query_execution().timing_report(rows.timing()));
         }
         Ok(rows)
     }
@@ -96,7 +100,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-fn print(text: &[u8]) -> Result<(), Stop> {
+pub fn print(text: &[u8]) -> Result<(), Stop> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(text).and_then(|()| stdout.flush()).map_err(Stop::Output)
 }

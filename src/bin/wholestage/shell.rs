@@ -1,6 +1,8 @@
 //! The interactive shell: line editing, history, completion, and statements over several lines.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
 use rustyline::completion::Completer;
@@ -8,22 +10,30 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Editor};
+use signal_hook::consts::SIGINT;
 use wholestage::Context;
 use wholestage::script::{is_blank, statement_end};
 
-use crate::report;
-use crate::runner::{Runner, Stop};
+use crate::runner::Runner;
+use crate::script::Script;
+use crate::{Stop, report};
 
-pub fn run(runner: &Runner) -> Result<(), Stop> {
+const SCREENFUL: usize = 200;
+
+pub fn run(runner: &mut Runner) -> Result<(), Stop> {
     let unusable = |error: ReadlineError| Stop::Usage(format!("Cannot use the terminal: {error}"));
     let config = Config::builder().auto_add_history(true).completion_type(CompletionType::List);
     let mut editor =
         Editor::<Assistant, FileHistory>::with_config(config.build()).map_err(unusable)?;
     editor.set_helper(Some(Assistant(runner.context.clone())));
+    runner.screenful = Some(SCREENFUL);
+    let interrupted = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGINT, interrupted.clone()).map_err(|why| unusable(why.into()))?;
+    runner.context.set_cancel_flag(interrupted.clone());
     // The shell works as well where no history can be kept.
     let history = history_file();
     history.as_ref().map(|file| editor.load_history(file));
-    report::note("End a statement with `;`. Tab completes names, and Ctrl-D leaves.");
+    report::note("End a statement with `;`. Tab completes, Ctrl-C cancels and Ctrl-D leaves.");
     loop {
         let input = match editor.readline("wholestage> ") {
             Ok(input) if is_farewell(&input) => return Ok(()),
@@ -33,7 +43,8 @@ pub fn run(runner: &Runner) -> Result<(), Stop> {
             Err(error) => return Err(unusable(error)),
         };
         history.as_ref().map(|file| editor.append_history(file));
-        match runner.script(input.as_bytes()) {
+        interrupted.store(false, Ordering::Relaxed);
+        match runner.script(Script::new(input.as_bytes())) {
             Ok(()) | Err(Stop::Failed) => {}
             stop => return stop,
         }
