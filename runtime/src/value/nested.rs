@@ -196,7 +196,7 @@ impl ListWriter {
         list
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: Item) {
         self.bytes.extend_from_slice(item.unwrap_or_default());
         self.ends.push(self.bytes.len() << 1 | usize::from(item.is_none()));
@@ -204,7 +204,11 @@ impl ListWriter {
 
     #[inline]
     pub fn push_int(&mut self, int: i128) {
-        self.push(Some(&int.to_le_bytes()[..int_width(int)]));
+        // Each arm copies a known length, which takes no call.
+        match int_width(int) {
+            8 => self.push(Some(&(int as i64).to_le_bytes())),
+            _ => self.push(Some(&int.to_le_bytes())),
+        }
     }
 
     #[inline]

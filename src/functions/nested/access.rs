@@ -46,6 +46,15 @@ fn position(fields: &[Field], name: &str) -> Result<usize> {
     }
 }
 
+/// The last instant of a window that `window` gave.
+pub(super) fn window_time(call: Call) -> Result<Expr> {
+    let end = extract(call.arg(0), Expr::string("end"), call.settings)?;
+    if !matches!(end.data_type(), DataType::Timestamp | DataType::TimestampNtz) {
+        return Err(call.mismatch("it takes a window of time"));
+    }
+    call.with_args([end]).kernel(|end: i64| end.saturating_sub(1))
+}
+
 /// Field `index` of each struct in the first argument.
 pub(super) fn column(call: Call, index: usize, field: &DataType) -> Result<Expr> {
     let args = [call.arg(0), Expr::int(index as i32)];

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use wholestage_runtime::error;
+use wholestage_runtime::kernels::calendar::DAY;
+use wholestage_runtime::kernels::interval::Interval;
 use wholestage_runtime::kernels::nested::array;
 use wholestage_runtime::kernels::records::json;
 
@@ -30,6 +32,9 @@ pub(super) const GENERATOR: Family<Bind> = ("Generator", &[
     }),
     builtin("stack(rows, first, others...)", "The values, dealt out over so many rows.", stack),
     builtin("json_tuple(json, name, names...)", "A row of the named fields of a JSON object.", json_tuple),
+    builtin("window(time: timestamp|timestamp_ntz, length: string, slide?: string, offset?: string)",
+        "The `start` and `end` of each window of time that holds `time`. Windows begin a `slide` apart.",
+        time_windows),
 ]);
 
 pub static GENERATORS: LazyLock<Registry<Bind>> = LazyLock::new(|| Registry::new(&[GENERATOR]));
@@ -118,4 +123,27 @@ fn json_tuple(call: Call) -> Result<Rows> {
     });
     let rows = call.finish(kernel.accepting_nulls().infallible().never_null())?;
     inline(rows).ok_or_else(|| Error::internal("The rows are structs."))
+}
+
+fn time_windows(call: Call) -> Result<Rows> {
+    let duration = |position: usize| {
+        let text = call.required_constant(position)?;
+        let (Interval { months, days, micros }, _) =
+            Interval::read(text.as_str().unwrap_or_default())?;
+        let micros = i128::from(days) * i128::from(DAY) + i128::from(micros);
+        (months == 0).then_some(micros).ok_or_else(|| call.mismatch("months have no fixed length"))
+    };
+    let durations: Vec<i128> = (1..call.args.len()).map(duration).collect::<Result<_>>()?;
+    let (length, offset) = (durations[0], durations.get(2).copied().unwrap_or(0));
+    let slide = durations.get(1).copied().unwrap_or(length);
+    if !(offset.abs() < slide && slide <= length) {
+        return Err(error!(
+            DATATYPE_MISMATCH.PARAMETER_CONSTRAINT_VIOLATION,
+            "A window's slide must be longer than its offset, and no longer than the window."
+        ));
+    }
+    let window = struct_of(["start", "end"].map(|name| (name, call.type_of(0))));
+    let call = call.returning(array_of(&window));
+    let rows = call.kernel(move |at: i64| array::time_windows(at.into(), length, slide, offset))?;
+    Ok((rows, vec![Column::new("window", window)]))
 }

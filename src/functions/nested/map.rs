@@ -113,8 +113,7 @@ fn from_text(call: Call) -> Result<Expr> {
     let (call, maker) = making(call.with_args([parts]), &DataType::String, &DataType::String)?;
     call.kernel(move |pairs: &[u8]| {
         let pairs = List::new(pairs).iter().map(|pair| pair.map(List::new));
-        let pairs: Option<Vec<_>> =
-            pairs.map(|pair| Some((pair?.get(0), pair?.get(1)))).collect();
+        let pairs: Option<Vec<_>> = pairs.map(|pair| Some((pair?.get(0), pair?.get(1)))).collect();
         pairs.map(|pairs| maker.make(pairs.into_iter())).transpose()
     })
 }

@@ -8,7 +8,7 @@ use wholestage_runtime::error;
 use wholestage_runtime::value::ValueRef;
 use wholestage_runtime::value::nested::{self, ListWriter};
 
-use super::{applied, function, list, made, struct_of};
+use super::{access, applied, function, list, made, struct_of};
 use crate::expr::Expr;
 use crate::functions::{Call, Family, builtin};
 use crate::types::{DataType, Result};
@@ -31,6 +31,11 @@ pub const STRUCT: Family = (
             "named_struct(names_and_values...)",
             "A struct of alternating names and values.",
             named_struct,
+        ),
+        builtin(
+            "window_time(window: struct)",
+            "The last instant of a window of time.",
+            access::window_time,
         ),
     ],
 );

@@ -1,13 +1,13 @@
 //! Functions on arrays.
 
-use std::iter::repeat_n;
+use std::iter::{repeat_n, successors};
 
 use itertools::Itertools;
 
 use super::{ElementType, ensure_fits};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::kernels::calendar::DAY;
+use crate::kernels::calendar::{self, DAY};
 use crate::kernels::datetime;
 use crate::kernels::interval::Interval;
 use crate::kernels::zone::Zone;
@@ -144,6 +144,19 @@ pub fn time_sequence(
     }))
 }
 
+/// The start and end of each window that holds the instant `at`, latest first.
+pub fn time_windows(at: i128, length: i128, slide: i128, offset: i128) -> Result<Vec<u8>> {
+    ensure_fits((length / slide) as u128, 2 * size_of::<i64>())?;
+    calendar::timestamp(at - length).and(calendar::timestamp(at + length))?;
+    let starts =
+        successors(Some(at - (at - offset).rem_euclid(slide)), |start| Some(start - slide));
+    Ok(ListWriter::build(|windows| {
+        for start in starts.take_while(|start| start + length > at) {
+            windows.push_list(|window| [start, start + length].map(|edge| window.push_int(edge)));
+        }
+    }))
+}
+
 pub fn join(array: &[u8], separator: &[u8], null: Item) -> Vec<u8> {
     List::new(array).iter().filter_map(|item| item.or(null)).collect_vec().join(separator)
 }
@@ -152,9 +165,7 @@ pub fn join(array: &[u8], separator: &[u8], null: Item) -> Vec<u8> {
 pub fn zip(arrays: &[List]) -> Vec<u8> {
     ListWriter::build(|zipped| {
         for at in 0..arrays.iter().map(|array| array.len()).max().unwrap_or(0) {
-            zipped.push_list(|record| {
-                record.extend(arrays.iter().map(|array| array.get(at)))
-            });
+            zipped.push_list(|record| record.extend(arrays.iter().map(|array| array.get(at))));
         }
     })
 }

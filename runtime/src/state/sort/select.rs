@@ -6,9 +6,10 @@ use foldhash::HashMap;
 
 use super::TASK_ROWS;
 use super::keys::{Cursor, Keys, Step};
+use crate::batch::Vector;
 use crate::memory::Block;
 use crate::state::Stored;
-use crate::value::Direction;
+use crate::value::{Direction, ValueRef, float_ordinal};
 use crate::workers::{Workers, chunks};
 
 const BLOCK_ROWS: usize = 2048;
@@ -63,18 +64,18 @@ pub fn leaders(
     if !(1..=MAX_LEADERS).contains(&limit) || len < TASK_ROWS {
         return None;
     }
-    let partition = Keys::new(partition, len, workers);
-    let partition_step =
-        Some(partition.step(Cursor::default())).filter(|s| partition.is_last(s))?;
-    let order = Keys::new(order, len, workers);
-    let order_step = order.telling_step(Cursor::default(), len, |row| row, workers);
+    let (packed, order) = (Keys::new(partition, len, workers), Keys::new(order, len, workers));
+    let step = order.telling_step(Cursor::default(), len, |row| row, workers);
     let kept = workers.map(shares(len, workers), |rows| {
-        let mut board = Leaderboard::new(partition_step.bits, limit, rows.len());
+        // With more partitions than this, most rows would lead.
+        let max_slots = rows.len() / limit / 2;
+        let mut numbering = Numbering::new(partition, &packed, max_slots);
+        let mut board = Leaderboard { limit, keys: Vec::new(), bounds: Vec::new() };
         let (mut kept, mut slots, mut words) = (Vec::new(), Vec::new(), Vec::new());
         for block in chunks(rows, BLOCK_ROWS) {
-            pack(&partition, &partition_step, block.clone(), &mut slots);
-            pack(&order, &order_step, block, &mut words);
-            board.locate(&mut slots)?;
+            let count = numbering.assign(block.clone(), &mut slots);
+            (count <= max_slots).then(|| board.grow(count))?;
+            pack(&order, &step, block, &mut words);
             // Without a branch, so that the cache misses overlap.
             let mut hopeful = 0;
             for at in 0..words.len() {
@@ -93,13 +94,72 @@ pub fn leaders(
     Some(kept.into_iter().collect::<Option<Vec<_>>>()?.concat())
 }
 
+/// Gives each partition a small number, its slot.
+enum Numbering<'a> {
+    /// The packed keys are small already.
+    Packed(&'a Keys<'a>, Step),
+    /// Each key in turn splits the slots that those before it gave.
+    Interned(Vec<(&'a Vector, Slots<'a>)>),
+}
+
+type Slots<'a> = HashMap<(u32, Key<'a>), u32>;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Null,
+    Number([u8; 16]),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Numbering<'a> {
+    fn new(keys: &[(&'a Stored, Direction)], packed: &'a Keys, max_slots: usize) -> Numbering<'a> {
+        let step = packed.step(Cursor::default());
+        if packed.is_last(&step) && 1 << step.bits <= max_slots {
+            return Numbering::Packed(packed, step);
+        }
+        Numbering::Interned(keys.iter().map(|(key, _)| (&key.vector, HashMap::default())).collect())
+    }
+
+    /// Finds the slot of each row, and returns how many slots there are so far.
+    fn assign(&mut self, rows: Range<usize>, slots: &mut Vec<u64>) -> usize {
+        match self {
+            Numbering::Packed(keys, step) => {
+                pack(keys, step, rows, slots);
+                slots.iter_mut().for_each(|word| *word = word.unbounded_shr(u64::BITS - step.bits));
+                1 << step.bits
+            }
+            Numbering::Interned(levels) => {
+                slots.clear();
+                slots.resize(rows.len(), 0);
+                for (vector, known) in &mut *levels {
+                    for (slot, row) in slots.iter_mut().zip(rows.clone()) {
+                        let next = known.len() as u32;
+                        *slot =
+                            (*known.entry((*slot as u32, Key::of(vector, row))).or_insert(next))
+                                .into();
+                    }
+                }
+                levels.last().map_or(1, |(_, known)| known.len())
+            }
+        }
+    }
+}
+
+impl Key<'_> {
+    #[inline]
+    fn of(vector: &Vector, row: usize) -> Key<'_> {
+        match vector.get(row) {
+            ValueRef::Null => Key::Null,
+            ValueRef::Int(int) => Key::Number(int.to_le_bytes()),
+            ValueRef::Float(float) => Key::Number(i128::from(float_ordinal(float)).to_le_bytes()),
+            ValueRef::Bytes(bytes) => Key::Bytes(bytes),
+        }
+    }
+}
+
 /// The least few different keys of each partition.
 struct Leaderboard {
-    partition_bits: u32,
     limit: usize,
-    max_slots: usize,
-    /// The slot of each partition, where there are too many possible ones to give each its own.
-    sparse: Option<HashMap<u64, u64>>,
     /// `limit` ascending keys for each slot.
     keys: Vec<u64>,
     /// The last key of each slot, apart so that they stay in cache.
@@ -107,27 +167,9 @@ struct Leaderboard {
 }
 
 impl Leaderboard {
-    fn new(partition_bits: u32, limit: usize, rows: usize) -> Leaderboard {
-        let max_slots = rows / limit / 2;
-        let dense = Some(1 << partition_bits).filter(|&slots| slots <= max_slots);
-        let (slots, sparse) = (dense.unwrap_or(0), dense.is_none().then(HashMap::default));
-        let (keys, bounds) = (vec![u64::MAX; slots * limit], vec![u64::MAX; slots]);
-        Leaderboard { partition_bits, limit, max_slots, sparse, keys, bounds }
-    }
-
-    /// Turns partitions' words into slots. Gives up if most rows would lead.
-    fn locate(&mut self, words: &mut [u64]) -> Option<()> {
-        let shift = u64::BITS - self.partition_bits;
-        words.iter_mut().for_each(|word| *word = word.unbounded_shr(shift));
-        if let Some(slots) = &mut self.sparse {
-            for word in words {
-                let next = slots.len() as u64;
-                *word = *slots.entry(*word).or_insert(next);
-            }
-            self.keys.resize(slots.len() * self.limit, u64::MAX);
-            self.bounds.resize(slots.len(), u64::MAX);
-        }
-        (self.bounds.len() <= self.max_slots).then_some(())
+    fn grow(&mut self, slots: usize) {
+        self.keys.resize(slots * self.limit, u64::MAX);
+        self.bounds.resize(slots, u64::MAX);
     }
 
     #[inline]

@@ -88,7 +88,7 @@ proptest! {
     #[test]
     fn leaders_include_the_first_ranks(
         groups in prop::collection::vec(0..9_i64, LEN),
-        spread in prop::sample::select(vec![1, 1 << 20]),
+        spread in prop::sample::select(vec![1, 1 << 58]),
         (key, direction) in key(LEN),
         limit in 1..4_usize,
     ) {

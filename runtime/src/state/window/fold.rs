@@ -125,13 +125,12 @@ impl Folder<'_> {
 
     fn append(&self, input_type: &DataType) -> Result<Vector> {
         let input = &self.inputs[0];
-        let floats = if input_type.is_floating() { doubles(input) } else { Vec::new() };
         let (mut bytes, mut offsets) = (Vec::new(), vec![0]);
         for row in 0..input.len() {
             match Layout::of(input_type) {
                 _ if !self.takes(row) => {}
                 Layout::Strings => bytes.extend_from_slice(input.bytes(row)),
-                Layout::F32 | Layout::F64 => bytes.extend(floats[row].to_le_bytes()),
+                Layout::F32 | Layout::F64 => bytes.extend(input.get(row).float().to_le_bytes()),
                 Layout::I128 => bytes.extend(input.values.int(row).to_le_bytes()),
                 _ => bytes.extend((input.values.int(row) as i64).to_le_bytes()),
             }
