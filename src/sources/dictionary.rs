@@ -172,10 +172,13 @@ impl<'a> FromIterator<&'a [u8]> for Dictionary {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn codes_ascend_with_the_distinct_strings(
             strings in prop::collection::vec(prop::collection::vec(0..2_u8, 0..24), 0..300),

@@ -1,11 +1,15 @@
 //! All integration tests, in one binary so that a new case costs no link time.
 
 mod api;
+mod arrow;
 mod cli;
 mod explain;
 mod extending;
+mod files;
 mod layers;
+mod parquet;
 mod planning;
 mod sql;
 mod support;
+mod text_files;
 mod tpch;

@@ -32,7 +32,7 @@ pub fn records<'a>(dialect: &Dialect, block: &Block<'a>) -> impl Iterator<Item =
         at = dialect.record(block, at, &mut cells)?;
         Some(Record {
             is_sound: cells.iter().all(|cell| cell.form != Form::Unclosed),
-            cells: cells.into_iter().map(|cell| dialect.text(block.text, cell)).collect(),
+            cells: cells.into_iter().map(|cell| cell.text(block.text)).collect(),
             end: at,
         })
     })

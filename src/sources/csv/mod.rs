@@ -144,7 +144,7 @@ impl Csv {
             dialect.separator = layout::separator(dialect, block).into();
         }
         if open("escape") && !layout::has_backslash_escapes(dialect, block) {
-            dialect.escape = None;
+            dialect.spare_escape = dialect.escape.take();
         }
         if open("multiLine") {
             dialect.multi_line = layout::has_line_breaks_in_cells(dialect, block);
@@ -257,7 +257,7 @@ impl Csv {
             let cell = match row[column] {
                 Cell { start, end, form: Form::Bare } if start == end => return None,
                 Cell { start, end, .. } if start == end => Cow::from(&self.empty),
-                cell => self.dialect.text(text, cell),
+                cell => cell.text(text),
             };
             Some(cell).filter(|cell| *cell != self.null)
         })
@@ -286,7 +286,7 @@ impl Csv {
     fn misfit(&self, block: &Block, cell: Cell, column: usize) -> Malformed {
         let (name, Spelling { data_type, style, .. }) =
             (&self.names[column], &self.spellings[column]);
-        let text: String = self.dialect.text(block.text, cell).chars().take(80).collect();
+        let text: String = cell.text(block.text).chars().take(80).collect();
         let advice = match style {
             Style::Declared => READ_ON,
             _ => {

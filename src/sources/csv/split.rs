@@ -15,6 +15,8 @@ pub struct Dialect {
     pub quote: Option<u8>,
     /// Between quotes, it makes a quote or itself plain text. A doubled quote always is.
     pub escape: Option<u8>,
+    /// Tried in place of `escape` on a cell that makes no sense with that.
+    pub spare_escape: Option<u8>,
     pub comment: Option<u8>,
     pub trims_start: bool,
     pub trims_end: bool,
@@ -34,12 +36,24 @@ pub enum Form {
     Bare,
     Quoted,
     /// Quoted, and with escapes.
-    Escaped,
+    Escaped(Escapes),
     /// The rest of a line on which a quote opens and does not close.
     Unclosed,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Escapes {
+    quote: u8,
+    escape: Option<u8>,
+}
+
 impl Cell {
+    #[inline]
+    pub fn text(self, block: &str) -> Cow<'_, str> {
+        let raw = &block[self.start as usize..self.end as usize];
+        if let Form::Escaped(escapes) = self.form { escapes.remove(raw).into() } else { raw.into() }
+    }
+
     pub fn new(start: usize, end: usize, form: Form) -> Cell {
         Cell { start: start as u32, end: end as u32, form }
     }
@@ -61,6 +75,7 @@ impl Dialect {
             separator: separator.replace("\\t", "\t").replace("\\\\", "\\"),
             quote: ascii("quote", '"')?,
             escape: ascii("escape", '\\')?,
+            spare_escape: None,
             comment: ascii("comment", '\0')?,
             trims_start: options.flag("ignoreLeadingWhiteSpace", false)?,
             trims_end: options.flag("ignoreTrailingWhiteSpace", false)?,
@@ -140,45 +155,52 @@ impl Dialect {
         }
     }
 
+    /// A quote that does not end its cell makes the whole cell plain text.
     fn quoted(&self, bytes: &[u8], open: usize, quote: u8) -> (Cell, usize) {
+        let plain = |close: usize| {
+            let end = self.cell_end(bytes, close);
+            (Cell::new(open, end, Form::Bare), end)
+        };
+        let with = |escape| self.closed(bytes, open, Escapes { quote, escape });
+        with(self.escape).unwrap_or_else(|close| {
+            self.spare_escape
+                .and_then(|spare| with(Some(spare)).ok())
+                .unwrap_or_else(|| plain(close))
+        })
+    }
+
+    /// Fails with the position after the closing quote, if more text follows that.
+    fn closed(&self, bytes: &[u8], open: usize, escapes: Escapes) -> Result<(Cell, usize), usize> {
         let (mut at, mut form) = (open + 1, Form::Quoted);
         loop {
             match bytes.get(at) {
-                Some(&byte) if self.escapes(byte, bytes.get(at + 1).copied()) => {
-                    (at, form) = (at + 2, Form::Escaped);
+                Some(&byte) if escapes.pair(byte, bytes.get(at + 1).copied()) => {
+                    (at, form) = (at + 2, Form::Escaped(escapes));
                 }
-                Some(&byte) if byte == quote => break,
+                Some(&byte) if byte == escapes.quote => break,
                 Some(byte) if self.multi_line || !matches!(byte, b'\n' | b'\r') => at += 1,
-                _ => return (Cell::new(open + 1, at, Form::Unclosed), at),
+                _ => return Ok((Cell::new(open + 1, at, Form::Unclosed), at)),
             }
         }
-        // A quote that does not end its cell makes the whole cell plain text.
         let end = self.cell_end(bytes, at + 1);
-        match end == self.skip_spaces(bytes, at + 1) {
-            true => (Cell::new(open + 1, at, form), end),
-            false => (Cell::new(open, end, Form::Bare), end),
-        }
+        let ends_cell = end <= self.skip_spaces(bytes, at + 1);
+        if ends_cell { Ok((Cell::new(open + 1, at, form), end)) } else { Err(at + 1) }
     }
+}
 
+impl Escapes {
+    /// Whether the two bytes stand for the second.
     #[inline(always)]
-    fn escapes(&self, byte: u8, next: Option<u8>) -> bool {
-        let byte = Some(byte);
-        (byte == self.quote && next == byte)
-            || (byte == self.escape && next.is_some() && (next == byte || next == self.quote))
+    fn pair(self, byte: u8, next: Option<u8>) -> bool {
+        let escaped = next == Some(byte) || next == Some(self.quote);
+        escaped && (byte == self.quote || Some(byte) == self.escape)
     }
 
-    #[inline]
-    pub fn text<'a>(&self, block: &'a str, cell: Cell) -> Cow<'a, str> {
-        let raw = &block[cell.start as usize..cell.end as usize];
-        if cell.form == Form::Escaped { self.unescape(raw).into() } else { raw.into() }
-    }
-
-    fn unescape(&self, raw: &str) -> String {
+    fn remove(self, raw: &str) -> String {
         let (mut text, mut chars) = (String::with_capacity(raw.len()), raw.chars().peekable());
         while let Some(first) = chars.next() {
-            let escaped = |&next: &char| {
-                first.is_ascii() && next.is_ascii() && self.escapes(first as u8, Some(next as u8))
-            };
+            let escaped =
+                |&next: &char| first.is_ascii() && self.pair(first as u8, next.try_into().ok());
             text.push(chars.next_if(escaped).unwrap_or(first));
         }
         text

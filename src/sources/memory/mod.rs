@@ -4,6 +4,8 @@ mod builder;
 mod facts;
 mod piece;
 mod pile;
+#[cfg(test)]
+mod tests;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

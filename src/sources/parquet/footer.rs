@@ -66,8 +66,8 @@ impl Footer {
             let options = options.with_schema(Arc::new(Schema::new(fields)));
             arrow = ArrowReaderMetadata::try_new(metadata.clone(), options)?;
         }
-        if metadata.row_groups().iter().any(|group| group.num_rows() < 0) {
-            return Err("a negative number of rows".into());
+        if metadata.row_groups().iter().any(|group| u32::try_from(group.num_rows()).is_err()) {
+            return Err("a row group has an impossible number of rows".into());
         }
         let roots =
             Vec::from_iter((0..schema.num_columns()).map(|l| schema.get_column_root_idx(l)));

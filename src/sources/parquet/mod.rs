@@ -15,6 +15,8 @@ mod scan;
 mod sieve;
 mod snappy;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

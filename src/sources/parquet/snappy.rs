@@ -213,6 +213,7 @@ impl Decoder<'_> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -230,6 +231,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn agrees_with_the_reference_even_on_damage(data in data(), at: prop::sample::Index, byte: u8) {
             let mut compressed = snap::raw::Encoder::new().compress_vec(&data).unwrap();
