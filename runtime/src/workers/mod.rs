@@ -1,14 +1,17 @@
 //! The threads that a query runs on. The calling thread is always one of them.
 
+mod pool;
+
 use std::ops::Range;
 use std::sync::Mutex;
 
+use self::pool::Pool;
 use crate::error::{Error, Result};
 
 pub struct Workers {
     count: usize,
     /// All threads but the caller's.
-    helpers: Option<rayon::ThreadPool>,
+    helpers: Option<Pool>,
 }
 
 impl Workers {
@@ -16,13 +19,8 @@ impl Workers {
     pub const ALONE: Workers = Workers { count: 1, helpers: None };
 
     pub fn new(count: usize) -> Result<Workers> {
-        let pool = || {
-            rayon::ThreadPoolBuilder::new()
-                .num_threads(count - 1)
-                .thread_name(|index| format!("wholestage-{index}"))
-                .build()
-        };
-        let helpers = (count > 1).then(pool).transpose().map_err(Error::internal)?;
+        let helpers =
+            (count > 1).then(|| Pool::new(count - 1)).transpose().map_err(Error::internal)?;
         Ok(Workers { count: count.max(1), helpers })
     }
 
@@ -66,10 +64,7 @@ impl Workers {
 
     fn on_threads(&self, threads: usize, work: &(dyn Fn() + Sync)) {
         match &self.helpers {
-            Some(helpers) if threads > 1 => helpers.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| work()));
-                work();
-            }),
+            Some(helpers) if threads > 1 => helpers.share(threads - 1, work),
             _ => work(),
         }
     }
@@ -91,4 +86,28 @@ pub fn gallop(range: Range<usize>, before: impl Fn(usize) -> bool) -> usize {
         stride = if growing { stride * 2 } else { stride / 2 };
     }
     at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn callers_share_the_threads_and_may_nest() {
+        let workers = Workers::new(3).unwrap();
+        let table = || workers.map(0..20, |a| workers.map(0..20, |b| a * b).iter().sum::<usize>());
+        std::thread::scope(|scope| {
+            for caller in [(); 4].map(|()| scope.spawn(table)) {
+                assert_eq!(caller.join().unwrap(), Vec::from_iter((0..20).map(|a| a * 190)));
+            }
+        });
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_and_the_threads_live_on() {
+        let workers = Workers::new(3).unwrap();
+        let failed = Error::catch(|| Ok(workers.map(0..9, |task| assert!(task < 5, "too far"))));
+        assert_eq!(failed.unwrap_err().message(), "too far");
+        assert_eq!(workers.map(0..3, |task| task + 1), [1, 2, 3]);
+    }
 }
