@@ -190,7 +190,7 @@ impl Morsels<'_> {
     }
 
     /// A stream may leave out rows that fail `filters`.
-    pub fn push(&self, morsel: usize, _filters: &[Filter], to: &mut dyn Consumer) -> Flow {
+    pub fn push(&self, morsel: usize, filters: &[Filter], to: &mut dyn Consumer) -> Flow {
         match self {
             Morsels::Ranges(batch, ranges) => to.push(batch, Rows::Range(ranges[morsel].clone())),
             Morsels::Groups(groups) => {
@@ -198,7 +198,7 @@ impl Morsels<'_> {
             }
             Morsels::Stream(reader) => {
                 let mut flow = Ok(());
-                reader.read(morsel, &mut |batch| {
+                reader.read_where(morsel, filters, &mut |batch| {
                     flow = to.push(batch, batch.all());
                     if flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
                 })?;
