@@ -2,7 +2,6 @@
 
 use std::f64::consts::{E, LN_2, PI};
 
-use wholestage_runtime::abi::Kernel;
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::decimal::{self, MAX_PRECISION, Rounding};
 use wholestage_runtime::kernels::random::Random;
@@ -59,6 +58,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("bin(n: bigint) -> string", "The binary digits.", |c| c.kernel(|n: i64| format!("{n:b}"))),
     builtin("rand|random(seed?: bigint) -> double", "Evenly distributed from 0 up to 1.", |c| random(c, Random::uniform)),
     builtin("randn(seed?: bigint) -> double", "Of the standard normal distribution.", |c| random(c, Random::normal)),
+    builtin("uniform(min: numeric, max: numeric, seed?: bigint)", "Evenly distributed from `min` up to `max`, in their type.", uniform),
+    builtin("randstr(length: int, seed?: bigint) -> string", "So many random digits and letters.", random_text),
 ];
 
 /// These call a library function anyway, so one compiled loop serves them all.
@@ -162,8 +163,31 @@ fn convert_base(call: Call) -> Result<Expr> {
     })
 }
 
+/// The generator for a call whose seed, if it has one, is at `position`.
+fn source(call: &Call, position: usize) -> Result<Random> {
+    let seed =
+        (position < call.args.len()).then(|| call.required_constant(position)).transpose()?;
+    Ok(Random::new(seed.map(|seed| seed.as_ref().int() as i64)))
+}
+
 fn random(call: Call, draw: fn(&Random) -> f64) -> Result<Expr> {
-    let seed = (!call.args.is_empty()).then(|| call.required_constant(0)).transpose()?;
-    let source = Random::new(seed.map(|seed| seed.as_ref().int() as i64));
-    call.with_args([]).nondeterministic().finish(Kernel::new(move || draw(&source)))
+    let source = source(&call, 0)?;
+    call.with_args([]).nondeterministic().kernel(move || draw(&source))
+}
+
+fn uniform(call: Call) -> Result<Expr> {
+    let range = call.clone().with_args(call.args[..2].to_vec()).unified()?;
+    let result = range.result_type().clone();
+    let range = range.cast_all(&DataType::Double)?;
+    let width = call.call("-", [range.arg(1), range.arg(0)])?;
+    let offset = call.call("*", [width, call.call("rand", call.args[2..].to_vec())?])?;
+    call.convert(call.call("+", [range.arg(0), offset])?, &result)
+}
+
+fn random_text(call: Call) -> Result<Expr> {
+    let length = usize::try_from(call.required_constant(0)?.as_ref().int());
+    let length =
+        length.map_err(|_| error!(INVALID_PARAMETER_VALUE.LENGTH, "The length is negative."))?;
+    let source = source(&call, 1)?;
+    call.with_args([]).nondeterministic().kernel(move || source.text(length))
 }

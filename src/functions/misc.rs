@@ -1,5 +1,7 @@
 //! Hashes, assertions, and facts about the session.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::hash::{self, Mixer, Murmur3, XxHash64};
 use wholestage_runtime::kernels::random;
@@ -26,6 +28,10 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("raise_error(message: string) -> void", "Fails with the message.", raise),
     builtin("assert_true(condition: boolean, message?: string)", "NULL if the condition is TRUE, and else an error.", assert_true),
     builtin("uuid() -> string", "A random UUID.", |c| c.nondeterministic().kernel(random::uuid)),
+    builtin("monotonically_increasing_id() -> bigint", "A number that no other row gets.", unique_id),
+    builtin("spark_partition_id()", "Always 0.", |_| Ok(Expr::int(0))),
+    builtin("version()", "The name and version of this engine.", |_| Ok(Expr::string(concat!("wholestage ", env!("CARGO_PKG_VERSION"))))),
+    builtin("current_user|session_user|user()", "The `USER` of the environment.", |_| Ok(Expr::string(&std::env::var("USER").unwrap_or_default()))),
     builtin("current_catalog()", "Always `spark_catalog`.", |_| Ok(Expr::string("spark_catalog"))),
     builtin("current_database|current_schema()", "Always `default`.", |_| Ok(Expr::string("default"))),
 ];
@@ -42,6 +48,11 @@ fn combined<M: Mixer>(call: Call) -> Result<Expr> {
         ))
     });
     call.finish(kernel.accepting_nulls().infallible().never_null())
+}
+
+fn unique_id(call: Call) -> Result<Expr> {
+    let next = AtomicI64::new(0);
+    call.nondeterministic().kernel(move || next.fetch_add(1, Ordering::Relaxed))
 }
 
 fn raise(call: Call) -> Result<Expr> {

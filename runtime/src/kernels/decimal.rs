@@ -230,7 +230,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn narrow_and_wide_division_agree(a: i128, b: i128, a_bits in 1..127, b_bits in 1..127) {
+        fn narrow_and_wide_division_agree(a: i128, b: i128, a_bits in 1..127_u32, b_bits in 1..127_u32) {
             let (a, b) = (a >> a_bits, (b >> b_bits) | 1);
             let wide = divide_wide(i256::from_i128(a), i256::from_i128(b));
             prop_assert_eq!(Some(divide_rounded(a, b, Rounding::HalfUp)), wide);

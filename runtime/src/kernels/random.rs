@@ -25,6 +25,13 @@ impl Random {
         (high << 27 | low) as f64 / (1_u64 << 53) as f64
     }
 
+    /// Of digits and ASCII letters.
+    pub fn text(&self, length: usize) -> String {
+        const SYMBOLS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+        let symbol = |_| char::from(SYMBOLS[(self.uniform() * SYMBOLS.len() as f64) as usize]);
+        (0..length).map(symbol).collect()
+    }
+
     /// By the polar method.
     pub fn normal(&self) -> f64 {
         loop {
