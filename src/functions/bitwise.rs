@@ -16,7 +16,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("shiftleft|<<(x: int|bigint, bits: int)", "Shifted left, by `bits` modulo the width.", |c| shift(c, i32::wrapping_shl, i64::wrapping_shl)),
     builtin("shiftright|>>(x: int|bigint, bits: int)", "Shifted right, keeping the sign.", |c| shift(c, i32::wrapping_shr, i64::wrapping_shr)),
     builtin("shiftrightunsigned|>>>(x: int|bigint, bits: int)", "Shifted right, filling with zeros.", |c| shift(c, |x, n| (x as u32).wrapping_shr(n) as i32, |x, n| (x as u64).wrapping_shr(n) as i64)),
-    builtin("bit_count(x) -> int", "How many bits of an integer or boolean are set.", bit_count),
+    builtin("bit_count(x) -> int", "How many bits of an integer or boolean are set, once it is widened to 64.", bit_count),
     builtin("getbit|bit_get(x: integral, position: int) -> tinyint", "That bit, counted from 0 for the lowest.", bit),
     builtin("bitmap_bucket_number(n: bigint)", "Which bitmap of 32,768 bits holds the number.", |c| c.kernel(|n: i64| if n > 0 { (n - 1) / BITMAP_BITS + 1 } else { n / BITMAP_BITS })),
     builtin("bitmap_bit_position(n: bigint)", "Which bit of that bitmap stands for the number.", |c| c.kernel(|n: i64| if n > 0 { (n - 1) % BITMAP_BITS } else { n.wrapping_neg() % BITMAP_BITS })),
@@ -41,21 +41,16 @@ fn shift(call: Call, int: fn(i32, u32) -> i32, long: fn(i64, u32) -> i64) -> Res
     }
 }
 
-fn width(call: &Call) -> i32 {
-    8 * Layout::of(call.type_of(0)).width() as i32
-}
-
 fn bit_count(call: Call) -> Result<Expr> {
     if !matches!(call.type_of(0), DataType::Boolean | DataType::Null)
         && !call.type_of(0).is_integral()
     {
         return Err(call.mismatch("the argument must be an integer or a boolean"));
     }
-    let unused = 64 - width(&call);
-    call.kernel(move |x: i64| (x << unused).count_ones() as i32)
+    call.kernel(|x: i64| x.count_ones() as i32)
 }
 
 fn bit(call: Call) -> Result<Expr> {
-    let bits = width(&call);
+    let bits = 8 * Layout::of(call.type_of(0)).width() as i32;
     call.kernel(move |x: i64, position: i32| math::bit(x, position, bits))
 }

@@ -25,8 +25,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("current_date|curdate() -> date", "The day on which the statement began.", current),
     builtin("current_timezone() -> string", "The session's time zone.", |c| Ok(Expr::string(c.settings.time_zone_name()))),
 
-    builtin("date_add|dateadd(start: date, days: integral|string)", "So many days later.", |c| add_days(c, Operator::Add)),
-    builtin("date_sub(start: date, days: integral|string)", "So many days earlier.", |c| add_days(c, Operator::Subtract)),
+    builtin("date_add|dateadd(start: date, days)", "So many days later.", |c| add_days(c, Operator::Add)),
+    builtin("date_sub(start: date, days)", "So many days earlier.", |c| add_days(c, Operator::Subtract)),
     builtin("datediff|date_diff(end: date, start: date) -> int", "The days from `start` to `end`.", |c| shift_days(c, Operator::Subtract)),
     builtin("add_months(start: date, months: int)", "So many months later, at most on that month's last day.", |c| c.kernel(calendar::add_months)),
     builtin("months_between(end: timestamp, start: timestamp, roundOff: boolean = true) -> double", "The months from `start` to `end`, a part of one counted in 31 days.", months_between),
@@ -63,7 +63,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("convert_timezone(from: string, to: string, at: timestamp_ntz) -> timestamp_ntz", "What a clock in one zone shows when a clock in another shows `at`.", convert_zone),
     builtin("convert_timezone(to: string, at: timestamp_ntz) -> timestamp_ntz", "The same from the session's zone.", |c| c.call(c.name, [Expr::string(c.settings.time_zone_name()), c.arg(0), c.arg(1)])),
 
-    builtin("date_format(at: timestamp|timestamp_ntz, pattern: string) -> string", "The text by a Java pattern such as `yyyy-MM-dd HH:mm`.", |c| write(c, 1)),
+    builtin("date_format(at: timestamp, pattern: string) -> string", "The text by a Java pattern such as `yyyy-MM-dd HH:mm`.", |c| write(c, 1)),
     builtin("from_unixtime(seconds: bigint, pattern: string = 'yyyy-MM-dd HH:mm:ss') -> string", "`date_format` of the instant so many seconds after 1970.", |c| write(c, SECOND)),
     builtin("to_date(text, pattern?: string) -> date", "Reads a date by a Java pattern, or else as a cast does.", read),
     builtin("try_to_date(text, pattern?: string) -> date", "`to_date`, or NULL if it cannot be read.", |c| read(c.or_null())),
@@ -80,10 +80,11 @@ fn current(call: Call) -> Result<Expr> {
 }
 
 fn add_days(call: Call, operator: Operator) -> Result<Expr> {
-    if *call.type_of(1) == DataType::Long {
+    use DataType::{Byte, Int, Null, Short, String};
+    if !matches!(call.type_of(1), Byte | Short | Int | String | Null) {
         return Err(call.mismatch("the days must be at most an int"));
     }
-    shift_days(call.cast_arg(1, &DataType::Int)?, operator)
+    shift_days(call.cast_arg(1, &Int)?, operator)
 }
 
 fn months_between(call: Call) -> Result<Expr> {
@@ -226,7 +227,7 @@ fn convert_zone(call: Call) -> Result<Expr> {
 /// Formats an instant that is counted in `unit`s.
 fn write(call: Call, unit: i64) -> Result<Expr> {
     let pattern = call.prepare(1, Pattern::for_writing);
-    let zone = if unit == 1 { call.zone_of(0) } else { call.zone() };
+    let zone = call.zone();
     let is_valid = pattern.constant().is_some();
     let kernel = Kernel::new(move |at: i64, text: &str| {
         pattern.with(text, |pattern| Ok(pattern.write(at.wrapping_mul(unit), &zone)))
@@ -262,5 +263,5 @@ fn unix_timestamp(call: Call) -> Result<Expr> {
         DataType::TimestampNtz => call.arg(0),
         _ => read(call.clone().returning(DataType::Timestamp))?,
     };
-    call.with_args([instant]).kernel(|at: i64| at.div_euclid(SECOND))
+    call.with_args([instant]).kernel(|at: i64| at / SECOND)
 }

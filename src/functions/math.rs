@@ -45,8 +45,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("sinh(x: double)", "The hyperbolic sine.", |c| unary(c, f64::sinh)),
     builtin("cosh(x: double)", "The hyperbolic cosine.", |c| unary(c, f64::cosh)),
     builtin("tanh(x: double)", "The hyperbolic tangent.", |c| unary(c, f64::tanh)),
-    builtin("asinh(x: double)", "The inverse hyperbolic sine.", |c| unary(c, f64::asinh)),
-    builtin("acosh(x: double)", "The inverse hyperbolic cosine.", |c| unary(c, f64::acosh)),
+    builtin("asinh(x: double)", "The inverse hyperbolic sine.", |c| unary(c, |x| math::inverse_hyperbolic(x, f64::asinh))),
+    builtin("acosh(x: double)", "The inverse hyperbolic cosine.", |c| unary(c, |x| math::inverse_hyperbolic(x, f64::acosh))),
     builtin("atanh(x: double)", "The inverse hyperbolic tangent.", |c| unary(c, f64::atanh)),
     builtin("degrees(radians: double)", "The angle in degrees.", |c| unary(c, f64::to_degrees)),
     builtin("radians(degrees: double)", "The angle in radians.", |c| unary(c, f64::to_radians)),
@@ -120,16 +120,8 @@ fn to_integer(call: Call, rounding: Rounding) -> Result<Expr> {
             round_decimal(call.clone().with_args([call.arg(0), Expr::int(0)]), of, 0, rounding)
         }
         DataType::Double => {
-            let up = rounding == Rounding::Ceiling;
-            // Cutting and correcting is quicker than the library call that `floor` may be.
-            call.returning(DataType::Long).kernel(move |x: f64| {
-                let cut = x as i64;
-                cut.saturating_add(if up {
-                    (x > cut as f64).into()
-                } else {
-                    -i64::from(x < cut as f64)
-                })
-            })
+            let (up, checked) = (rounding == Rounding::Ceiling, call.is_checked());
+            call.returning(DataType::Long).kernel(move |x: f64| math::to_long(x, up, checked))
         }
         _ => Ok(call.arg(0)),
     }

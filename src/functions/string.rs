@@ -27,7 +27,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("upper|ucase(text: string)", "In capitals.", |c| c.kernel(str::to_uppercase)),
     builtin("lower|lcase(text: string)", "In small letters.", |c| c.kernel(str::to_lowercase)),
     builtin("initcap(text: string)", "With a capital after each space, and small letters elsewhere.", |c| c.kernel(string::initcap)),
-    builtin("reverse(text: string)", "The characters in reverse order.", |c| c.kernel(|text: &str| String::from_iter(text.chars().rev()))),
+    builtin("reverse(text: string|binary)", "The characters, or a binary's bytes, in reverse order.", reverse),
     builtin("trim(chars: string, text?: string)", "Without these characters at either end. With one argument, without spaces.", |c| trimming(c).kernel(string::trim)),
     builtin("ltrim(chars: string, text?: string)", "`trim` at the start only.", |c| trimming(c).kernel(string::trim_start)),
     builtin("rtrim(chars: string, text?: string)", "`trim` at the end only.", |c| trimming(c).kernel(string::trim_end)),
@@ -59,6 +59,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("levenshtein(a: string, b: string, limit: int = 2147483647) -> int", "How many characters must be added, dropped or changed; or -1 if more than `limit`.", |c| c.kernel(edit_distance)),
     builtin("jaro_winkler_similarity(a: string, b: string) -> double", "From 0 for nothing in common to 1 for the same.", |c| c.kernel(strsim::jaro_winkler)),
     builtin("soundex(text: string)", "The American Soundex code.", |c| c.kernel(string::soundex)),
+    builtin("sentences(text: string, language?: string, country?: string) -> array<array<string>>", "The words of each sentence, by rules that suit English.", |c| c.clone().with_args([c.arg(0)]).kernel(string::sentences)),
     builtin("luhn_check(digits: string) -> boolean", "Whether the digits pass Luhn's check.", |c| c.kernel(string::luhn_check)),
 ];
 
@@ -89,6 +90,13 @@ fn alike(mut call: Call) -> Result<Call> {
         }
     }
     Ok(call)
+}
+
+fn reverse(call: Call) -> Result<Expr> {
+    match is_binary(&call) {
+        true => call.kernel(|bytes: &[u8]| Vec::from_iter(bytes.iter().rev().copied())),
+        false => call.kernel(|text: &str| String::from_iter(text.chars().rev())),
+    }
 }
 
 fn trimming(mut call: Call) -> Call {

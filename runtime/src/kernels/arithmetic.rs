@@ -3,7 +3,7 @@
 use crate::abi::Kernel;
 use crate::batch::Layout;
 use crate::error;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, class};
 use crate::value::DataType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,16 @@ pub fn overflow(data_type: &DataType) -> Error {
             error!(DATETIME_OVERFLOW, "The result lies outside the range of {data_type}.")
         }
         _ => error!(ARITHMETIC_OVERFLOW, "The result does not fit {data_type}."),
+    }
+}
+
+#[cold]
+fn binary_overflow(data_type: &DataType) -> Error {
+    match overflow(data_type) {
+        error if matches!(data_type, DataType::Byte | DataType::Short) => {
+            Error::new(class::BINARY_ARITHMETIC_OVERFLOW, error.message())
+        }
+        error => error,
     }
 }
 
@@ -49,9 +59,9 @@ pub fn binary(operator: Operator, data_type: &DataType, checked: bool) -> Kernel
         };
         ($T:ty, $checked:ident, $wrapping:ident) => {
             match data_type.clone() {
-                ty if checked => {
-                    Kernel::new(move |a: $T, b: $T| a.$checked(b).ok_or_else(|| overflow(&ty)))
-                }
+                ty if checked => Kernel::new(move |a: $T, b: $T| {
+                    a.$checked(b).ok_or_else(|| binary_overflow(&ty))
+                }),
                 _ => Kernel::new(<$T>::$wrapping),
             }
         };

@@ -185,6 +185,14 @@ impl Caster {
             DataType::Double => self.reader(to, parse::float::<f64>),
             DataType::Decimal(of) => Kernel::new(move |text: &str| {
                 let digits = parse::Digits::read(text).ok_or_else(|| malformed(text, &target))?;
+                if digits.significant().1 > decimal::MAX_PRECISION.into()
+                    && digits.scaled(0).is_none()
+                {
+                    return Err(error!(
+                        NUMERIC_OUT_OF_SUPPORTED_RANGE,
+                        "{text} has over 38 digits."
+                    ));
+                }
                 decimal::fit(digits.scaled(of.scale.into()), of)
             }),
             DataType::Date => self.reader(to, parse::date),

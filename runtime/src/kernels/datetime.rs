@@ -60,7 +60,7 @@ pub fn add_day_time(at: i64, micros: i64, zone: &Zone) -> Result<i64> {
 pub fn add_units(unit: Unit, count: i64, at: i64, zone: &Zone) -> Result<i64> {
     let times = |size: i64| i128::from(count) * i128::from(size);
     let interval = match unit {
-        Unit::Micros(size) => return add_day_time(at, calendar::timestamp(times(size))?, zone),
+        Unit::Micros(size) => Interval::checked(0, 0, times(size)),
         Unit::Days(size) => Interval::checked(0, times(size.into()), 0),
         Unit::Months(size) => Interval::checked(times(size.into()), 0, 0),
     };
@@ -114,8 +114,8 @@ pub fn truncate(at: i64, unit: Unit, zone: &Zone) -> i64 {
 pub fn bucket(width: Interval, at: i64, origin: i64, zone: &Zone) -> Result<i64> {
     let Interval { months, micros, .. } = width;
     let start = |index: i64| match months {
-        0 if micros < DAY => calendar::timestamp(i128::from(origin) + i128::from(index * micros)),
-        0 => add_units(Unit::Micros(micros), index, origin, zone),
+        0 if micros < DAY => add_units(Unit::Micros(micros), index, origin, zone),
+        0 => add_day_time(origin, index.saturating_mul(micros), zone),
         _ => add_units(Unit::Months(months), index, origin, zone),
     };
     let unit = if months == 0 { Unit::Micros(micros) } else { Unit::Months(months) };

@@ -119,10 +119,14 @@ pub fn to_float(value: i128, scale: u8) -> f64 {
     parse::float(&text).unwrap_or_default()
 }
 
-/// Rounds the shortest digits that identify a finite `float`, which is what Java sees of it.
+/// Rounds the digits that a finite `float` prints as, which is what Java sees of it.
 #[inline]
 pub fn from_float(float: f64, scale: u8) -> Option<i128> {
-    let exactly = || parse::Digits::read(zmij::Buffer::new().format(float))?.scaled(scale.into());
+    let exactly = || {
+        let mut text = String::new();
+        print::float(float, &mut text);
+        parse::Digits::read(&text)?.scaled(scale.into())
+    };
     clear_nearest(float, scale).map(i128::from).or_else(exactly)
 }
 

@@ -35,9 +35,10 @@ pub fn unbase64(text: &str) -> Result<Vec<u8>> {
     LENIENT_BASE64.decode(&Vec::from_iter(symbols)).map_err(|_| malformed(text, "base64"))
 }
 
-/// Skips only white space. The padding may be left out, but not be wrong.
+/// Skips only white space before the padding. The padding may be left out, but not be wrong.
 fn unbase64_strictly(text: &str) -> Option<Vec<u8>> {
-    let padded: String = text.split_whitespace().collect();
+    let (body, end) = text.split_at(text.find('=').unwrap_or(text.len()));
+    let padded: String = body.split_whitespace().chain([end]).collect();
     let symbols = padded.trim_end_matches('=');
     let padding = padded.len() - symbols.len();
     let fits = padding == 0 || padding <= 2 && padded.len().is_multiple_of(4);

@@ -55,6 +55,21 @@ pub fn signum(x: f64) -> f64 {
     if x == 0.0 { x } else { x.signum() }
 }
 
+/// `asinh` or `acosh`, which for the largest numbers would overflow on the way.
+pub fn inverse_hyperbolic(x: f64, of: fn(f64) -> f64) -> f64 {
+    if x.abs() > 1e300 { of(x / 4.0) + 4_f64.ln().copysign(x) } else { of(x) }
+}
+
+/// Rounded up or down, saturating unless `checked`. `floor` itself may be a library call.
+#[inline]
+pub fn to_long(x: f64, up: bool, checked: bool) -> Result<i64> {
+    if checked && x.abs() > i64::MAX as f64 {
+        return Err(arithmetic::overflow(&DataType::Long));
+    }
+    let cut = x as i64;
+    Ok(cut.saturating_add(if up { (x > cut as f64).into() } else { -i64::from(x < cut as f64) }))
+}
+
 pub fn factorial(n: i32) -> Option<i64> {
     (0..=20).contains(&n).then(|| (1..=i64::from(n)).product())
 }

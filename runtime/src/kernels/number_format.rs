@@ -109,7 +109,6 @@ impl NumberFormat {
 
     /// A number with more digits than the format has, on either side of the point, is all `#`.
     pub fn write(&self, value: i128, scale: u8) -> String {
-        let number = self.write_digits(value.abs(), scale);
         let (open, close) = match (self.sign, value < 0) {
             (None, _) => ("", ""),
             (Some(Sign::Brackets), true) => ("<", ">"),
@@ -125,6 +124,8 @@ impl NumberFormat {
                 if self.sign_leads { (mark, "") } else { ("", mark) }
             }
         };
+        // A sign right before the point takes the place of the zero that would stand there.
+        let number = self.write_digits(value.abs(), scale, self.dollar || open.trim().is_empty());
         let digits = number.trim_start();
         let padding = &number[..number.len() - digits.len()];
         match self.dollar {
@@ -133,7 +134,7 @@ impl NumberFormat {
         }
     }
 
-    fn write_digits(&self, magnitude: i128, scale: u8) -> String {
+    fn write_digits(&self, magnitude: i128, scale: u8, zero_leads: bool) -> String {
         let wanted = self.decimal();
         let (width, places) = (usize::from(wanted.precision - wanted.scale), wanted.scale.into());
         let mut plain = String::new();
@@ -154,7 +155,7 @@ impl NumberFormat {
             out.push_str(&digits.replace(' ', if group.starts_with('0') { "0" } else { " " }));
         }
         if self.places.is_some() {
-            if out.ends_with(' ') {
+            if zero_leads && out.ends_with(' ') {
                 out.replace_range(out.len() - 1.., "0");
             }
             out.extend([if places == 0 { " " } else { "." }, &fraction]);

@@ -1,7 +1,9 @@
 //! Values as text, as casts write them.
 
 use super::calendar::{self, Civil, HOUR, MINUTE, SECOND};
+use super::decimal::Rounding;
 use super::interval::{self, Interval};
+use super::math;
 use super::parse::Digits;
 use super::zone::Zone;
 use crate::batch::Layout;
@@ -129,7 +131,8 @@ pub fn float<T: zmij::Float + Into<f64>>(float: T, out: &mut String) {
         return out.push_str(if wide.is_nan() { "NaN" } else { infinity });
     }
     let mut buffer = zmij::Buffer::new();
-    let shortest = buffer.format_finite(float);
+    let whole = whole_digits(wide, if size_of::<T>() == 4 { 24 } else { 53 });
+    let shortest = whole.as_deref().unwrap_or_else(|| buffer.format_finite(float));
     let is_plain = wide == 0.0 || (1e-3..1e7).contains(&wide.abs());
     let Some(number) = (!is_plain).then(|| Digits::read(shortest)).flatten() else {
         return out.push_str(shortest);
@@ -143,6 +146,15 @@ pub fn float<T: zmij::Float + Into<f64>>(float: T, out: &mut String) {
             format!("{}{first}.{rest}E{}", if wide < 0.0 { "-" } else { "" }, point - 1)
         }
     });
+}
+
+/// Java 17 writes a large float that a long holds as that integer, rounded to drop only the digits
+/// that are surely noise, and so with more than it needs.
+fn whole_digits(float: f64, significant_bits: u32) -> Option<String> {
+    let whole = (float.abs() < i64::MAX as f64).then_some(float as i64)?;
+    let spare_bits = whole.unsigned_abs().checked_ilog2()?.checked_sub(significant_bits)?;
+    let noise = (1_u64 << spare_bits.saturating_sub(1)).ilog10();
+    Some(math::round_integer(whole.into(), noise, Rounding::HalfUp)?.to_string())
 }
 
 pub fn date(days: i32, out: &mut String) {

@@ -1,50 +1,48 @@
 //! What the statistical aggregates make of their slots.
 
-use super::arithmetic;
-use crate::error::Result;
 use crate::value::Moments;
 
 /// Of the moments of at least one row.
-pub type Statistic = fn(&Moments) -> Result<Option<f64>>;
+pub type Statistic = fn(&Moments) -> Option<f64>;
 
 fn per_degree_of_freedom(sum: f64, moments: &Moments) -> Option<f64> {
     (moments.count > 1.0).then(|| sum / (moments.count - 1.0))
 }
 
-pub fn variance(moments: &Moments) -> Result<Option<f64>> {
-    Ok(Some(moments.central().0 / moments.count))
+pub fn variance(moments: &Moments) -> Option<f64> {
+    Some(moments.central().0 / moments.count)
 }
 
-pub fn sample_variance(moments: &Moments) -> Result<Option<f64>> {
-    Ok(per_degree_of_freedom(moments.central().0, moments))
+pub fn sample_variance(moments: &Moments) -> Option<f64> {
+    per_degree_of_freedom(moments.central().0, moments)
 }
 
-pub fn covariance(moments: &Moments) -> Result<Option<f64>> {
-    Ok(Some(moments.central().2 / moments.count))
+pub fn covariance(moments: &Moments) -> Option<f64> {
+    Some(moments.central().2 / moments.count)
 }
 
-pub fn sample_covariance(moments: &Moments) -> Result<Option<f64>> {
-    Ok(per_degree_of_freedom(moments.central().2, moments))
+pub fn sample_covariance(moments: &Moments) -> Option<f64> {
+    per_degree_of_freedom(moments.central().2, moments)
 }
 
-pub fn correlation(moments: &Moments) -> Result<Option<f64>> {
+pub fn correlation(moments: &Moments) -> Option<f64> {
     let (xx, yy, xy) = moments.central();
-    (moments.count > 1.0).then(|| arithmetic::divide(xy, (xx * yy).sqrt())).transpose()
+    (xx * yy != 0.0).then(|| xy / (xx * yy).sqrt())
 }
 
-pub fn slope(moments: &Moments) -> Result<Option<f64>> {
+pub fn slope(moments: &Moments) -> Option<f64> {
     let (xx, _, xy) = moments.central();
-    Ok((xx != 0.0).then(|| xy / xx))
+    (xx != 0.0).then(|| xy / xx)
 }
 
-pub fn intercept(moments: &Moments) -> Result<Option<f64>> {
+pub fn intercept(moments: &Moments) -> Option<f64> {
     let (x, y) = moments.means();
-    Ok(slope(moments)?.map(|slope| y - slope * x))
+    slope(moments).map(|slope| y - slope * x)
 }
 
-pub fn determination(moments: &Moments) -> Result<Option<f64>> {
+pub fn determination(moments: &Moments) -> Option<f64> {
     let (xx, yy, xy) = moments.central();
-    Ok((xx != 0.0).then(|| if yy == 0.0 { 1.0 } else { xy * xy / (xx * yy) }))
+    (xx != 0.0).then(|| if yy == 0.0 { 1.0 } else { xy * xy / (xx * yy) })
 }
 
 /// Of doubles laid end to end; `None` if they are all the same.

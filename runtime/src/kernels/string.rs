@@ -7,6 +7,7 @@ use memchr::memmem;
 
 use crate::error;
 use crate::error::Result;
+use crate::value::nested::ListWriter;
 
 /// The longest string that Spark can make.
 const MAX_LENGTH: usize = i32::MAX as usize - 15;
@@ -229,6 +230,32 @@ pub fn limit(text: &str, width: i32, padded: bool) -> Result<Cow<'_, str>> {
         return Err(error!(EXCEED_LIMIT_LENGTH, "'{text}' is longer than {width} characters."));
     }
     Ok(if padded { pad(text, width, " ", false).into() } else { substring(text, 1, width).into() })
+}
+
+/// A sentence ends at `!` or `?`, and at a full stop before a space and no small letter.
+pub fn sentences(text: &str) -> Vec<u8> {
+    let mut chunks = text.split_whitespace().peekable();
+    ListWriter::build(|sentences| {
+        while chunks.peek().is_some() {
+            sentences.push_list(|sentence| {
+                while let Some(chunk) = chunks.next() {
+                    sentence.extend(words(chunk).map(|word| Some(word.as_bytes())));
+                    let goes_on =
+                        chunks.peek().is_some_and(|next| next.starts_with(char::is_lowercase));
+                    if chunk.ends_with(['!', '?']) || chunk.ends_with('.') && !goes_on {
+                        break;
+                    }
+                }
+            });
+        }
+    })
+}
+
+fn words(chunk: &str) -> impl Iterator<Item = &str> {
+    let pieces = chunk.split(|c: char| !c.is_alphanumeric() && !"'-._".contains(c));
+    pieces
+        .map(|piece| piece.trim_matches(|c: char| !c.is_alphanumeric()))
+        .filter(|word| !word.is_empty())
 }
 
 pub fn luhn_check(text: &str) -> bool {

@@ -14,10 +14,10 @@ pub(super) const FUNCTIONS: &[Aggregate] = &[
     builtin("count(values...)", "The number of rows in which no argument is NULL.", count),
     builtin("count_if(condition: boolean)", "The number of rows in which it is TRUE.", count_if),
     builtin("approx_count_distinct(x, relativeSD?: double)", "The number of distinct values. Spark estimates it; here it is exact.", count_distinct),
-    builtin("sum(x: numeric|year_month|day_time)", "The sum: BIGINT for integers, and ten more digits for decimals.", sum),
-    builtin("try_sum(x: numeric|year_month|day_time)", "The sum, or NULL on overflow.", |a| sum(a.or_null())),
-    builtin("avg|mean(x: numeric|year_month|day_time)", "The mean: DOUBLE, or four more places for decimals.", average),
-    builtin("try_avg(x: numeric|year_month|day_time)", "The mean, or NULL on overflow.", |a| average(a.or_null())),
+    builtin("sum(x: numeric|year_month|day_time|timestamp)", "The sum: BIGINT for integers, and ten more digits for decimals.", sum),
+    builtin("try_sum(x: numeric|year_month|day_time|timestamp)", "The sum, or NULL on overflow.", |a| sum(a.or_null())),
+    builtin("avg|mean(x: numeric|year_month|day_time|timestamp)", "The mean: DOUBLE, or four more places for decimals.", average),
+    builtin("try_avg(x: numeric|year_month|day_time|timestamp)", "The mean, or NULL on overflow.", |a| average(a.or_null())),
     builtin("min(x)", "The least value.", |a| extreme(a, Fold::Min)),
     builtin("max(x)", "The greatest value.", |a| extreme(a, Fold::Max)),
     builtin("bool_and|every(x: boolean)", "Whether all values are TRUE.", |a| extreme(a, Fold::Min)),
@@ -106,7 +106,7 @@ fn sum(mut a: Aggregation) -> Result<AggregateCall> {
 fn total(a: &mut Aggregation) -> Result<Expr> {
     let (x, raises) = (a.call.arg(0), a.call.settings.ansi && !a.call.is_lenient());
     match x.data_type().clone() {
-        DataType::Float | DataType::Double => {
+        DataType::Float | DataType::Double | DataType::Timestamp => {
             let x = a.call.convert(x, &DataType::Double)?;
             Ok(a.slot(Fold::Sum, [x], DataType::Double))
         }
@@ -153,7 +153,7 @@ pub(super) fn average(mut a: Aggregation) -> Result<AggregateCall> {
     let count = a.slot(Fold::Count, [x], DataType::Long);
     let call = a.over([sum, count]).returning(DataType::Double);
     let mean = match input {
-        DataType::Float | DataType::Double => {
+        DataType::Float | DataType::Double | DataType::Timestamp => {
             call.kernel(|sum: f64, count: i64| sum / count as f64)
         }
         DataType::Long => {

@@ -57,7 +57,9 @@ impl Fields {
                     }
                 }
                 Token::Field('V' | 'z', _) => self.zone = Some(read_zone(cursor)?),
-                Token::Field('O' | 'X' | 'x' | 'Z', _) => self.zone = Some(read_offset(cursor)?),
+                Token::Field(letter @ ('O' | 'X' | 'x' | 'Z'), count) => {
+                    self.zone = Some(read_offset(letter, count, cursor)?);
+                }
                 Token::Field(letter, count) => {
                     let value = read_value(letter, count, &tokens[position + 1..], cursor)?;
                     self.set(letter, value)?;
@@ -150,7 +152,7 @@ fn take_digits<'a>(
     cursor: &mut Cursor<'a>,
 ) -> Option<&'a str> {
     let fixed = |token: &Token| match *token {
-        Token::Field('S', count) => Some(count),
+        Token::Field('S', _) => None,
         Token::Field(letter, count) => {
             width(letter, count).filter(|w| *w.end() == count).map(|_| count)
         }
@@ -164,12 +166,17 @@ fn take_digits<'a>(
     Some(digits)
 }
 
-fn read_offset(cursor: &mut Cursor) -> Option<Zone> {
-    let prefixed = cursor.eat_word("GMT");
+fn read_offset(letter: char, count: usize, cursor: &mut Cursor) -> Option<Zone> {
+    let is_localized = letter == 'O' || (letter, count) == ('Z', 4);
+    let has_colons = count == 5 || count == 3 && letter != 'Z';
+    (!is_localized || cursor.eat_word("GMT")).then_some(())?;
     if !cursor.0.starts_with(['+', '-']) {
-        return (prefixed || cursor.eat_word("Z")).then_some(Zone::UTC);
+        let knows_z = letter == 'X' || (letter, count) == ('Z', 5);
+        return (is_localized || knows_z && cursor.eat_word("Z")).then_some(Zone::UTC);
     }
-    longest(cursor, |text| Zone::fixed(zone::offset_seconds(text)?))
+    let least = if count == 1 && letter != 'Z' { 3 } else { 5 };
+    let fits = |text: &str| is_localized || text.contains(':') == has_colons && text.len() >= least;
+    longest(cursor, |text| Zone::fixed(zone::offset_seconds(text).filter(|_| fits(text))?))
 }
 
 fn read_zone(cursor: &mut Cursor) -> Option<Zone> {
