@@ -16,6 +16,8 @@ pub(super) struct Block {
     pub scope: Scope,
     /// The SELECT list, as far as it is bound.
     pub items: Vec<Item>,
+    /// The keys of grouping sets, which later clauses may call by their spelling.
+    pub unlisted_keys: Vec<Item>,
     pub precedence: Precedence,
     pub lambda_parameters: Vec<Column>,
     pub named_windows: Vec<(Identifier, Over)>,
@@ -36,14 +38,18 @@ pub(super) struct Item {
     pub aliased: bool,
 }
 
-/// Which wins when a name is both a column of the input and an item of the SELECT list.
+/// How a clause sees the items of the SELECT list, beside the columns of the input.
 #[derive(Default)]
 pub(super) enum Precedence {
-    /// The input, and only items with an alias are in sight.
+    /// Columns, then the aliases so far.
     #[default]
-    Input,
-    /// The item, unless the column is one of these or an aggregate reads it.
-    ItemsExcept(ColumnSet),
+    Select,
+    /// Columns, then the first item of that name.
+    GroupBy,
+    /// These columns, then items, then the other columns.
+    Having(ColumnSet),
+    /// Items, then columns.
+    OrderBy,
 }
 
 impl Item {

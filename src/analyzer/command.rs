@@ -155,7 +155,7 @@ impl Analyzer<'_> {
         let Some(key) = self.new_key(name, *temporary, *if_exists)? else { return Ok(NOTHING) };
         let relation = self.query(query)?;
         let (names, width) = (columns.len(), relation.width());
-        let relation = relation.renamed(columns).map_err(|_| {
+        let relation = self.renamed(relation, columns).map_err(|_| {
             error!(CREATE_VIEW_COLUMN_ARITY_MISMATCH, "{names} names for {width} columns.")
         })?;
         refuse_repeats(relation.scope.columns().map(|column| &*column.name))?;

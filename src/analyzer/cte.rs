@@ -64,11 +64,12 @@ impl Analyzer<'_> {
     }
 
     fn named_plan(&mut self, query: &Query, cte: &Cte) -> Result<Plan> {
-        Ok(self.query(query)?.renamed(&cte.columns)?.into_plan())
+        let relation = self.query(query)?;
+        Ok(self.renamed(relation, &cte.columns)?.into_plan())
     }
 
     /// A reader of the CTE with this name, if there is one.
-    pub(super) fn cte(&self, name: &Name) -> Result<Option<Relation>> {
+    pub(super) fn cte(&mut self, name: &Name) -> Result<Option<Relation>> {
         let named = |name: &Identifier| self.ctes.iter().rfind(|cte| same_name(&cte.name, name));
         let Some(Definition { name, id, state }) = name.as_simple().and_then(named) else {
             return Ok(None);
@@ -86,7 +87,13 @@ impl Analyzer<'_> {
                 ));
             }
         };
-        Ok(Some(Relation::new(plan).qualified([name.clone()])))
+        let name = name.clone();
+        for (column, source) in
+            plan.output().iter().zip(plan.inputs().iter().flat_map(Plan::output))
+        {
+            self.inherit_length(column, &source.expr());
+        }
+        Ok(Some(Relation::new(plan).qualified([name])))
     }
 
     /// `query` defines `cte`, which is `self.ctes[at]`, and mentions its name.
@@ -108,23 +115,13 @@ impl Analyzer<'_> {
         let (id, columns) = (self.ctes[at].id, anchor.fresh_output());
         self.ctes[at].state = State::Repeating(columns.clone());
         let round = self.plan(repeated)?;
-        match round.nodes().filter(|node| is_previous_round(node, id)).count() {
+        if !round.nodes().any(|node| is_previous_round(node, id)) {
             // The name was that of an inner CTE.
-            0 => return self.named_plan(query, cte),
-            1 if all => check_placement(&round, id)?,
-            1 => {
-                return Err(error!(
-                    UNION_NOT_SUPPORTED_IN_RECURSIVE_CTE,
-                    "Recursion needs UNION ALL."
-                ));
-            }
-            _ => {
-                return Err(error!(
-                    INVALID_RECURSIVE_REFERENCE,
-                    "A CTE may read itself only once."
-                ));
-            }
+            return self.named_plan(query, cte);
+        } else if !all {
+            return Err(error!(UNION_NOT_SUPPORTED_IN_RECURSIVE_CTE, "Recursion needs UNION ALL."));
         }
+        check_placement(&round, id)?;
         let widened = self.widen(&columns, &round)?;
         if let Some((first, later)) =
             columns.iter().zip(&widened).find(|(a, b)| a.data_type != b.data_type)

@@ -34,13 +34,10 @@ impl Analyzer<'_> {
             }
             ExpressionKind::Interval(text) => functions::interval_literal(text, self.settings),
             ExpressionKind::Column(name) => Ok(self.reference(name)?.expr),
-            ExpressionKind::Operator(name @ "in") => {
-                let operands = self.arguments(args)?;
-                self.function(name, operands)
-            }
             ExpressionKind::Operator(name) => {
-                let operands = self.expressions(args)?;
-                self.function(name, operands)
+                let operands =
+                    if *name == "in" { self.arguments(args)? } else { self.expressions(args)? };
+                self.function(name, self.padded(name, operands)?)
             }
             ExpressionKind::Call(call) => self.call(call, args),
             ExpressionKind::Row => self.row(args),
@@ -59,9 +56,9 @@ impl Analyzer<'_> {
                 functions::extract(base, key, self.settings)
             }
             ExpressionKind::Alias(_) => self.expression(&args[0]),
-            ExpressionKind::Subquery(query) => self.scalar_subquery(query),
-            ExpressionKind::Exists(query) => self.exists(query),
-            ExpressionKind::InQuery(query) => self.in_query(args, query),
+            ExpressionKind::Subquery(query)
+            | ExpressionKind::Exists(query)
+            | ExpressionKind::InQuery(query) => self.subquery(expression, query),
             ExpressionKind::Star(_) => {
                 Err(error!(INVALID_USAGE_OF_STAR_OR_REGEX, "`*` cannot stand here."))
             }
@@ -119,7 +116,9 @@ impl Analyzer<'_> {
         }
         match expr.data_type() {
             DataType::Boolean => Ok(expr),
-            DataType::Null => self.cast(expr, &DataType::Boolean),
+            other if *other == DataType::Null || clause == "HAVING" => {
+                self.cast(expr, &DataType::Boolean)
+            }
             other => {
                 let error = error!(
                     DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN,

@@ -8,6 +8,8 @@
 mod aggregate;
 mod block;
 mod call;
+mod chars;
+mod clauses;
 mod command;
 mod cte;
 mod expression;
@@ -29,13 +31,15 @@ mod window;
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
 pub use command::Command;
 
 use self::block::Block;
 use self::cte::Definition;
 use self::scope::Relation;
 use crate::catalog::{Catalog, Key};
-use crate::expr::Expr;
+use crate::expr::{ColumnId, Expr};
 use crate::functions::{self, CastMode};
 use crate::plan::Plan;
 use crate::syntax::{ExplainMode, Hint, Query, Statement};
@@ -71,6 +75,8 @@ struct Analyzer<'a> {
     hints: Vec<Hint>,
     /// The views being expanded, outermost first. Spans within them refer to other text.
     views: Vec<Key>,
+    /// The length of each column that holds a CHAR.
+    char_lengths: HashMap<ColumnId, i32>,
     /// Every table and view read so far.
     reads: BTreeSet<Key>,
 }
@@ -84,6 +90,7 @@ impl<'a> Analyzer<'a> {
             ctes: Vec::new(),
             hints: Vec::new(),
             views: Vec::new(),
+            char_lengths: HashMap::default(),
             reads: BTreeSet::new(),
         }
     }

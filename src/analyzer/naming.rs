@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Analyzer;
+use super::step::Step;
 use super::window::{default_frame, needs_window};
 use crate::expr::{Column, Expr};
 use crate::functions;
@@ -84,6 +85,17 @@ impl Analyzer<'_> {
                 };
                 format!("named_struct({})", args.iter().enumerate().map(field).join(", "))
             }
+            ExpressionKind::Subquery(_) => {
+                format!("scalarsubquery({})", self.correlation(expression)?)
+            }
+            ExpressionKind::Exists(_) => format!("exists({})", self.correlation(expression)?),
+            ExpressionKind::InQuery(_) => {
+                let values = match args {
+                    [value] => self.spell(value),
+                    _ => self.spell(&Expression::new(ExpressionKind::Row, args.to_vec())),
+                };
+                format!("({values} IN (listquery({})))", self.correlation(expression)?)
+            }
             ExpressionKind::Lambda(names) => self.spell_lambda(names, &args[0]),
             ExpressionKind::Call(_) if is_cast(expression) => self.spell(&args[0]),
             ExpressionKind::Call(call) => {
@@ -91,6 +103,17 @@ impl Analyzer<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// The outer columns that a subquery reads.
+    fn correlation(&mut self, subquery: &Expression) -> Result<String> {
+        let value = self.expression(subquery)?;
+        let block = self.block();
+        let Some(Step::Subquery(subquery)) = block.steps.behind(&value).last() else {
+            return Ok(String::new());
+        };
+        let read = |column: &&Column| subquery.plan.free_columns().contains(&column.id);
+        Ok(block.scope.columns().filter(read).map(|column| &column.name).join(", "))
     }
 
     fn spell_lambda(&mut self, names: &[Identifier], body: &Expression) -> String {

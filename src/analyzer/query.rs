@@ -2,7 +2,7 @@
 
 use super::scope::{Relation, Scope};
 use super::{Analyzer, same_name};
-use crate::expr::Expr;
+use crate::expr::{Column, Expr};
 use crate::plan::{Operator, Plan};
 use crate::syntax::{
     Expression, Hint, Identifier, LateralView, OrderItem, Query, QueryKind, Sample, Select,
@@ -79,7 +79,7 @@ impl Analyzer<'_> {
     ) -> Result<Relation> {
         let relation = self.with_hints(&[], input)?;
         let (names, width) = (columns.len(), relation.width());
-        let relation = relation.renamed(columns).map_err(|mismatch| match input.kind() {
+        let relation = self.renamed(relation, columns).map_err(|mismatch| match input.kind() {
             QueryKind::Function(_) => {
                 error!(NUM_TABLE_VALUE_ALIASES_MISMATCH, "{names} names for {width} columns.")
             }
@@ -91,6 +91,22 @@ impl Analyzer<'_> {
         })?;
         let hints = self.hints_on(name.map_or("", |name| name));
         Ok(hinted(relation.qualified(Vec::from_iter(name.cloned())), hints))
+    }
+
+    /// Gives the visible columns new names, by position. Without names, nothing changes.
+    pub(super) fn renamed(&mut self, relation: Relation, names: &[Identifier]) -> Result<Relation> {
+        if names.is_empty() {
+            return Ok(relation);
+        } else if names.len() != relation.width() {
+            let (names, columns) = (names.len(), relation.width());
+            return Err(error!(ASSIGNMENT_ARITY_MISMATCH, "{names} names for {columns} columns."));
+        }
+        let rename = |(column, name): (&Column, &Identifier)| {
+            let named = column.expr().named(name.clone());
+            self.inherit_length(&named.column, &named.expr);
+            named
+        };
+        Ok(Relation::new(relation.plan.project(relation.scope.columns().zip(names).map(rename))))
     }
 
     /// Analyzes a query under these hints, and no others.

@@ -6,7 +6,7 @@ use super::block::{Block, Item, Precedence};
 use super::scope::{Attribute, Scope};
 use super::step::{Step, Steps};
 use super::{Analyzer, same_name};
-use crate::expr::{Column, Expr};
+use crate::expr::{Column, ColumnSet, Expr};
 use crate::functions;
 use crate::syntax::{Call, Identifier, Name, Star};
 use crate::types::{DataType, Result, error};
@@ -16,7 +16,7 @@ const BARE_FUNCTIONS: [&str; 6] =
     ["current_date", "current_timestamp", "current_user", "user", "session_user", "grouping__id"];
 
 /// What the start of a name stands for, and the names of the fields that follow.
-type Found<'n> = Option<(Item, &'n [Identifier])>;
+type Reading<'n> = Result<(Item, &'n [Identifier])>;
 
 impl From<&Attribute> for Item {
     fn from(Attribute { column, qualifier }: &Attribute) -> Item {
@@ -30,43 +30,58 @@ impl Block {
         self.lambda_parameters.iter().rfind(|parameter| same_name(&parameter.name, &name.parts[0]))
     }
 
-    fn find<'n>(&mut self, name: &'n Name) -> Result<Found<'n>> {
+    /// The ways to read a name, to be tried in order.
+    fn readings<'n>(&mut self, name: &'n Name) -> Vec<Reading<'n>> {
         let (first, fields) = (&name.parts[0], &name.parts[1..]);
         if let Some(parameter) = self.lambda_parameter(name) {
-            return Ok(Some((Item::new(parameter.expr(), first.clone()), fields)));
+            return vec![Ok((Item::new(parameter.expr(), first.clone()), fields))];
         }
-        let input = self.scope.find(name).map(|found| found.map(|(a, rest)| (Item::from(a), rest)));
-        let input_wins = match (&input, &self.precedence) {
-            (Ok(None), _) => false,
-            (_, Precedence::Input) => true,
-            _ if self.in_aggregate => true,
-            (Err(_), _) => false,
-            (Ok(Some((item, rest))), Precedence::ItemsExcept(columns)) => {
-                rest.len() < fields.len() || !item.expr.columns().is_disjoint(columns)
-            }
+        let column = self.scope.find(name).transpose();
+        let column =
+            column.map(|found| found.map(|(attribute, rest)| (Item::from(attribute), rest)));
+        let is_key = |keys: &ColumnSet| matches!(&column, Some(Ok((item, _))) if !item.expr.columns().is_disjoint(keys));
+        let qualified = matches!(&column, Some(Ok((_, rest))) if rest.len() < fields.len());
+        let (column_first, either) = match &self.precedence {
+            _ if self.in_aggregate || qualified => (true, false),
+            Precedence::Select | Precedence::GroupBy => (true, false),
+            Precedence::Having(keys) => (is_key(keys), is_key(keys)),
+            Precedence::OrderBy => (false, true),
         };
-        match if input_wins { None } else { self.find_item(name)? } {
-            Some(item) => Ok(Some((item, fields))),
-            None => input,
+        if column_first && !either && column.is_some() {
+            return Vec::from_iter(column);
         }
+        let item = self.find_item(name).transpose().map(|found| found.map(|item| (item, fields)));
+        let readings = if column_first { [column, item] } else { [item, column] };
+        readings.into_iter().flatten().take(if either { 2 } else { 1 }).collect()
     }
 
     fn find_item(&mut self, name: &Name) -> Result<Option<Item>> {
-        let lateral = matches!(self.precedence, Precedence::Input);
-        let named =
-            |item: &Item| (item.aliased || !lateral) && same_name(&item.name, &name.parts[0]);
-        let mut candidates = self.items.iter_mut().filter(|item| named(item));
-        let Some(item) = candidates.next() else { return Ok(None) };
-        if candidates.any(|other| other.expr != item.expr || (other.aliased && item.aliased)) {
-            return Err(match lateral {
-                true => {
-                    error!(AMBIGUOUS_LATERAL_COLUMN_ALIAS, "Several items have the alias {name}.")
-                }
-                false => error!(AMBIGUOUS_REFERENCE, "Several items are named {name}."),
-            });
+        let Block { items, unlisted_keys, precedence, steps, .. } = self;
+        let named = |item: &&mut Item| same_name(&item.name, &name.parts[0]);
+        let in_sight = |item: &&mut Item| match precedence {
+            Precedence::Select => item.aliased,
+            Precedence::GroupBy => name.as_simple().is_some(),
+            Precedence::Having(_) | Precedence::OrderBy => true,
+        };
+        let mut candidates = items.iter_mut().filter(named).filter(in_sight);
+        let Some(item) = candidates.next() else {
+            return Ok(unlisted_keys.iter_mut().find(named).cloned());
+        };
+        let is_column = |item: &Item| !item.aliased && item.expr.as_column().is_some();
+        let ambiguous = candidates
+            .any(|other| !(is_column(item) && is_column(other) && other.expr == item.expr));
+        match precedence {
+            Precedence::Select if ambiguous => {
+                Err(error!(AMBIGUOUS_LATERAL_COLUMN_ALIAS, "Several items have the alias {name}."))
+            }
+            Precedence::Having(_) | Precedence::OrderBy if ambiguous => {
+                Err(error!(AMBIGUOUS_REFERENCE, "Several items are named {name}."))
+            }
+            _ => {
+                item.pin(steps);
+                Ok(Some(item.clone()))
+            }
         }
-        item.pin(&mut self.steps);
-        Ok(Some(item.clone()))
     }
 }
 
@@ -88,25 +103,28 @@ impl Analyzer<'_> {
     }
 
     fn try_reference(&mut self, name: &Name) -> Result<Option<Item>> {
-        let mut found = self.block_mut().find(name)?;
-        if found.is_none()
+        let mut readings = self.block_mut().readings(name);
+        if readings.is_empty()
             && let Some(function) = bare_function(name)
         {
             let call = Call { name: function.replace("__", "_"), ..Call::default() };
             return Ok(Some(Item::new(self.call(&call, &[])?, format!("{}()", call.name))));
         }
         for level in self.outer_levels() {
-            if found.is_none() {
-                found = self.blocks[level].find(name)?;
+            if readings.is_empty() {
+                readings = self.blocks[level].readings(name);
             }
         }
-        let Some((item, fields)) = found else { return Ok(None) };
         let extract = |item: Item, field: &Identifier| {
             let expr = functions::extract(item.expr, Expr::string(field), self.settings)?;
             Ok(Item::new(expr, format!("{}.{field}", item.name)))
         };
-        let written = name.parts[name.parts.len() - fields.len() - 1].clone();
-        fields.iter().try_fold(Item { name: written, ..item }, extract).map(Some)
+        let value = |reading: Reading| {
+            let (item, fields) = reading?;
+            let written = name.parts[name.parts.len() - fields.len() - 1].clone();
+            fields.iter().try_fold(Item { name: written, ..item }, extract)
+        };
+        readings.into_iter().map(value).find_or_first(Result::is_ok).transpose()
     }
 
     /// The blocks that a subquery may read, nearest first.

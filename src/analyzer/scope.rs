@@ -158,17 +158,4 @@ impl Relation {
             };
         self.plan.project(self.scope.columns().map(named))
     }
-
-    /// Gives the visible columns new names, by position. Without names, nothing changes.
-    pub fn renamed(self, names: &[Identifier]) -> Result<Relation> {
-        if names.is_empty() {
-            return Ok(self);
-        }
-        if names.len() != self.width() {
-            let (names, columns) = (names.len(), self.width());
-            return Err(error!(ASSIGNMENT_ARITY_MISMATCH, "{names} names for {columns} columns."));
-        }
-        let named = |(column, name): (&Column, &Identifier)| column.expr().named(name.clone());
-        Ok(Relation::new(self.plan.project(self.scope.columns().zip(names).map(named))))
-    }
 }

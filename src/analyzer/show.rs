@@ -7,7 +7,7 @@ use crate::catalog::{Entry, Key, Source};
 use crate::expr::{Column, Expr};
 use crate::functions;
 use crate::plan::{Operator, Plan};
-use crate::syntax::{ColumnDefinition, Length, Name, Query, QueryKind, Show};
+use crate::syntax::{ColumnDefinition, ExpressionKind, Length, Name, Query, QueryKind, Show};
 use crate::types::{DataType, Result, Setting, error};
 
 impl Analyzer<'_> {
@@ -125,6 +125,23 @@ impl Analyzer<'_> {
             rows.push(row("# Partition Information", "", Some("")));
             rows.push(row("# col_name", "data_type", Some("comment")));
             rows.extend(partitions);
+        }
+        let defaults =
+            table.columns.iter().filter_map(|column| Some((column, column.default.as_ref()?)));
+        for (at, (ColumnDefinition { field, .. }, default)) in defaults.enumerate() {
+            if at == 0 {
+                rows.extend(["", "# Column Default Values"].map(|title| row(title, "", Some(""))));
+            }
+            let quote = if matches!(default.kind(), ExpressionKind::Literal(_, DataType::String)) {
+                "'"
+            } else {
+                ""
+            };
+            rows.push(row(
+                &field.name,
+                &field.data_type.to_string(),
+                Some(&format!("{quote}{default}{quote}")),
+            ));
         }
         Ok(strings(&TITLES, rows))
     }

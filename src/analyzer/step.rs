@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::subquery::Identity;
 use crate::expr::{Column, ColumnSet, Expr, Named, SortKey, WindowCall};
 use crate::plan::{Generator, JoinKind, Operator, Plan};
 use crate::tree::Tree;
@@ -24,8 +25,7 @@ pub(super) struct Subquery {
     pub kind: JoinKind,
     pub condition: Expr,
     pub column: Column,
-    /// Equal for subqueries that may share a result.
-    pub identity: String,
+    pub identity: Identity,
 }
 
 /// The steps that are not yet in a plan. Each reads only those before it.

@@ -11,7 +11,7 @@ use crate::expr::{Column, Expr};
 use crate::functions;
 use crate::plan::{Operator, Plan, Scan, Series};
 use crate::sources::{FileSource, FileTable, Format, Table};
-use crate::syntax::{Expression, Name};
+use crate::syntax::{Expression, Length, Name};
 use crate::types::{DataType, Error, Result, Value, error};
 
 const MAX_VIEW_DEPTH: usize = 100;
@@ -42,7 +42,15 @@ impl Analyzer<'_> {
             (None, Source::Stored(stored)) => stored.rows.clone(),
             (None, Source::View(view)) => return self.view(key, view),
         };
-        Ok(Relation::new(scan(&key.to_string(), table)))
+        let plan = scan(&key.to_string(), table);
+        if let Source::Stored(stored) = &entry.source {
+            for (column, definition) in plan.output().iter().zip(&stored.columns) {
+                if let Some(Length::Char(length)) = definition.length {
+                    self.char_lengths.insert(column.id, length);
+                }
+            }
+        }
+        Ok(Relation::new(plan))
     }
 
     /// A view sees nothing of the query that reads it.
@@ -63,6 +71,7 @@ impl Analyzer<'_> {
         inner.views = self.views.iter().chain([key]).cloned().collect();
         let relation = inner.query(&view.query);
         self.reads.append(&mut inner.reads);
+        self.char_lengths.extend(inner.char_lengths);
         relation
             .map_err(|why| Error::new(why.class(), format!("{} In view `{key}`.", why.message())))
     }

@@ -4,7 +4,9 @@ use wholestage_runtime::value::Direction;
 
 use super::Parser;
 use crate::syntax::lexer::TokenKind;
-use crate::syntax::{Cte, Expression, ExpressionKind, OrderItem, Query, QueryKind, SetOperator};
+use crate::syntax::{
+    Cte, Expression, ExpressionKind, OrderItem, Query, QueryKind, Select, SetOperator,
+};
 use crate::types::Result;
 
 pub(super) const SET_OPERATORS: [(&str, SetOperator); 4] = [
@@ -132,9 +134,9 @@ impl Parser<'_> {
         let windows = self.window_clause()?;
         if !windows.is_empty()
             && let QueryKind::Select(select) = query.kind()
+            && select.windows.is_empty()
         {
-            let mut select = (**select).clone();
-            select.windows.extend(windows);
+            let select = Select { windows, ..(**select).clone() };
             query = query.inputs()[0].clone().select(select).at(query.span);
         }
         for (keys, global) in [(ordered, true), (local, false)] {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wholestage_runtime::value::Direction;
 
 use super::{Identifier, Name, Query};
+use crate::tree::with_stack;
 use crate::types::{DataType, Span, Value};
 
 #[derive(Clone, Debug)]
@@ -13,14 +14,14 @@ pub struct Expression {
     pub span: Option<Span>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Node {
     kind: ExpressionKind,
     args: Vec<Expression>,
     depth: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ExpressionKind {
     Literal(Value, DataType),
     /// Text to be read as a type: `DATE '2024-01-31'`, `INTERVAL '1-6' YEAR TO MONTH`.
@@ -54,14 +55,14 @@ pub enum ExpressionKind {
 }
 
 /// `qualifier.* EXCEPT (names)`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Star {
     pub qualifier: Option<Name>,
     pub except: Vec<Name>,
 }
 
 /// All of a function call but its arguments.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Call {
     /// In lower case.
     pub name: String,
@@ -73,20 +74,20 @@ pub struct Call {
     pub over: Option<Over>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Over {
     Named(Identifier),
     Spec(WindowSpec),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct WindowSpec {
     pub partition: Vec<Expression>,
     pub order: Vec<OrderItem>,
     pub frame: Option<FrameSpec>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FrameSpec {
     pub unit: FrameUnit,
     pub start: Bound,
@@ -99,7 +100,7 @@ pub enum FrameUnit {
     Range,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Bound {
     UnboundedPreceding,
     Preceding(Expression),
@@ -108,7 +109,7 @@ pub enum Bound {
     UnboundedFollowing,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct OrderItem {
     pub expression: Expression,
     pub direction: Direction,
@@ -202,6 +203,13 @@ impl Expression {
             pending.extend(next.args().iter().rev());
             Some(next)
         })
+    }
+}
+
+/// Wherever each was written.
+impl PartialEq for Expression {
+    fn eq(&self, other: &Expression) -> bool {
+        with_stack(|| self.node == other.node)
     }
 }
 

@@ -40,6 +40,14 @@ impl Name {
     }
 }
 
+/// Wherever each was written, and in whichever case.
+impl PartialEq for Name {
+    fn eq(&self, other: &Name) -> bool {
+        self.parts.len() == other.parts.len()
+            && self.parts.iter().zip(&other.parts).all(|(a, b)| a.eq_ignore_ascii_case(b))
+    }
+}
+
 /// As messages show it: `` `a`.`b` ``.
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

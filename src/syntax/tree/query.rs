@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Expression, Identifier, Name, OrderItem, Over};
+use crate::tree::with_stack;
 use crate::types::Span;
 
 #[derive(Clone, Debug)]
@@ -11,14 +12,14 @@ pub struct Query {
     pub span: Option<Span>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Node {
     kind: QueryKind,
     inputs: Vec<Query>,
     depth: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum QueryKind {
     /// What a SELECT without FROM reads.
     OneRow,
@@ -68,7 +69,7 @@ pub enum QueryKind {
     Pipe,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Select {
     pub mode: SelectMode,
     pub distinct: bool,
@@ -89,7 +90,7 @@ pub enum SelectMode {
     Aggregate,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct GroupBy {
     /// In the order written, repeats included.
     pub keys: Vec<Expression>,
@@ -97,7 +98,7 @@ pub struct GroupBy {
     pub sets: Option<Vec<Vec<usize>>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Join {
     pub kind: JoinType,
     pub lateral: bool,
@@ -114,7 +115,7 @@ pub enum JoinType {
     LeftAnti,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum JoinConstraint {
     None,
     On(Expression),
@@ -129,7 +130,7 @@ pub enum SetOperator {
     Except,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cte {
     pub name: Name,
     pub columns: Vec<Identifier>,
@@ -138,7 +139,7 @@ pub struct Cte {
     pub query: Query,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LateralView {
     pub generator: Expression,
     pub outer: bool,
@@ -147,7 +148,7 @@ pub struct LateralView {
 }
 
 /// `PIVOT (aggregates FOR column IN (values))`; several columns are a `Row`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pivot {
     pub aggregates: Vec<Expression>,
     pub column: Expression,
@@ -155,7 +156,7 @@ pub struct Pivot {
 }
 
 /// `UNPIVOT ((values) FOR label IN ((columns) AS alias, ...))`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Unpivot {
     pub include_nulls: bool,
     pub values: Vec<Identifier>,
@@ -164,13 +165,13 @@ pub struct Unpivot {
 }
 
 /// Keeps each row with the probability `fraction`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     pub fraction: f64,
     pub seed: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Hint {
     /// In upper case.
     pub name: String,
@@ -235,6 +236,13 @@ impl Query {
             }
         }
         names
+    }
+}
+
+/// Wherever each was written.
+impl PartialEq for Query {
+    fn eq(&self, other: &Query) -> bool {
+        with_stack(|| self.node == other.node)
     }
 }
 
