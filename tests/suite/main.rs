@@ -6,6 +6,7 @@ mod cli;
 mod explain;
 mod extending;
 mod files;
+mod language;
 mod layers;
 mod parquet;
 mod planning;
