@@ -16,7 +16,7 @@ pub(super) struct Block {
     pub scope: Scope,
     /// The SELECT list, as far as it is bound.
     pub items: Vec<Item>,
-    /// The keys of grouping sets, which later clauses may call by their spelling.
+    /// Keys that have a name without being items: those of grouping sets, and a time window.
     pub unlisted_keys: Vec<Item>,
     pub precedence: Precedence,
     pub lambda_parameters: Vec<Column>,

@@ -1,5 +1,7 @@
 //! Calls: which kind of function a name is, and the forms that its arguments may take.
 
+use super::block::Item;
+use super::step::Step;
 use super::{Analyzer, repeated_name};
 use crate::catalog::UserFunction;
 use crate::expr::{Column, Expr};
@@ -7,6 +9,9 @@ use crate::functions::{self, Argument};
 use crate::plan::Generator;
 use crate::syntax::{Call, Expression, ExpressionKind, Identifier};
 use crate::types::{Result, error};
+
+/// A generator that may stand anywhere, and whose column is known by the same name.
+pub(super) const TIME_WINDOW: &str = "window";
 
 impl Analyzer<'_> {
     pub(super) fn call(&mut self, call: &Call, args: &[Expression]) -> Result<Expr> {
@@ -19,6 +24,7 @@ impl Analyzer<'_> {
         let expr = match name {
             "struct" => self.row(args)?,
             "grouping" | "grouping_id" => self.grouping(name, args)?,
+            TIME_WINDOW => self.time_window(args)?,
             "current_database" | "current_schema" if args.is_empty() => {
                 Expr::string(self.catalog.current_database())
             }
@@ -78,6 +84,21 @@ impl Analyzer<'_> {
             })?);
         }
         Ok(bound)
+    }
+
+    fn time_window(&mut self, args: &[Expression]) -> Result<Expr> {
+        let generator = self.generator(&Expression::call(TIME_WINDOW, args.to_vec()), &[])?;
+        let block = self.block_mut();
+        let known = block.steps.iter().find_map(|step| match step {
+            Step::Generate(known) if known.rows == generator.rows => Some(known.columns[0].expr()),
+            _ => None,
+        });
+        Ok(known.unwrap_or_else(|| {
+            let window = generator.columns[0].expr();
+            block.unlisted_keys.push(Item::new(window.clone(), TIME_WINDOW));
+            block.steps.push(Step::Generate(generator));
+            window
+        }))
     }
 
     fn higher_order(&mut self, name: &str, args: &[Expression]) -> Result<Expr> {

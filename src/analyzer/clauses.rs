@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::block::{Block, Item, Precedence};
+use super::call::TIME_WINDOW;
 use super::grouping::Keys;
 use super::step::Step;
 use super::{Analyzer, same_name};
@@ -24,6 +25,10 @@ pub(super) struct Clauses {
 impl Analyzer<'_> {
     pub(super) fn clauses(&mut self, select: &Select, order: &[OrderItem]) -> Result<Clauses> {
         self.block_mut().named_windows.clone_from(&select.windows);
+        let keys = select.group_by.iter().flat_map(|group_by| &group_by.keys);
+        for key in keys.filter(|key| key.as_call().is_some_and(|call| call.name == TIME_WINDOW)) {
+            self.expression(key)?;
+        }
         let keys = match select.mode {
             SelectMode::Aggregate => Some(self.pipe_aggregate(select)?),
             _ => {
@@ -41,7 +46,12 @@ impl Analyzer<'_> {
             (Some(having), Some(keys)) => self.having(having, keys)?,
             _ => Vec::new(),
         };
-        let order = self.order_by(order)?;
+        let order = match &keys {
+            Some(keys) if self.block().hides_groups(&having) => {
+                self.order_by_result(order, keys)?
+            }
+            _ => self.order_by(order)?,
+        };
         if keys.is_none() {
             let block = self.block();
             if let Some(key) = order.iter().find(|key| block.reads_aggregate(&key.expr)) {
@@ -60,10 +70,8 @@ impl Analyzer<'_> {
     /// A star or a generator gives several.
     fn items(&mut self, expression: &Expression) -> Result<Vec<Item>> {
         let (value, names) = expression.unaliased();
-        if value
-            .as_call()
-            .is_some_and(|call| call.over.is_none() && functions::is_generator(&call.name))
-        {
+        let function = value.as_call().filter(|call| call.over.is_none()).map(|call| &*call.name);
+        if function.is_some_and(|name| name != TIME_WINDOW && functions::is_generator(name)) {
             let generator = self.generator(value, names)?;
             let item = |column: &Column| Item::aliased(column.expr(), column.name.clone());
             let items = generator.columns.iter().map(item).collect();
@@ -76,6 +84,9 @@ impl Analyzer<'_> {
                 let item = self.reference(name)?;
                 let expr = self.located(item.expr, value);
                 vec![Item { expr, name: self.name(value), aliased: false, ..item }]
+            }
+            (_, []) if function == Some(TIME_WINDOW) => {
+                vec![Item::new(self.expression(value)?, TIME_WINDOW)]
             }
             (_, []) => vec![Item::new(self.expression(value)?, self.name(value))],
             (_, [alias]) => vec![Item::aliased(self.expression(value)?, alias.clone())],
@@ -201,9 +212,7 @@ impl Analyzer<'_> {
     /// part of one shows only in the whole condition, which is therefore read both ways.
     fn having(&mut self, condition: &Expression, keys: &Keys) -> Result<Vec<Expr>> {
         let in_keys: ColumnSet = keys.exprs.iter().flat_map(Expr::columns).collect();
-        let whole_keys: ColumnSet =
-            keys.exprs.iter().filter_map(Expr::as_column).map(|c| c.id).collect();
-        let readings = [in_keys, whole_keys].into_iter().dedup().map(|columns| {
+        let readings = [in_keys, keys.columns()].into_iter().dedup().map(|columns| {
             self.block_mut().precedence = Precedence::Having(columns);
             self.predicate(condition, "HAVING")
         });
@@ -245,6 +254,23 @@ impl Analyzer<'_> {
         order.iter().map(key).collect()
     }
 
+    /// ORDER BY, where of the input it sees only the columns that are grouping keys.
+    fn order_by_result(&mut self, order: &[OrderItem], keys: &Keys) -> Result<Vec<SortKey>> {
+        let narrow = self.block().scope.only(&keys.columns());
+        let whole = std::mem::replace(&mut self.block_mut().scope, narrow);
+        let bound = self.order_by(order);
+        self.block_mut().scope = whole;
+        bound.or_else(|unseen| {
+            self.order_by(order)?;
+            let error = error!(
+                UNRESOLVED_COLUMN.WITH_SUGGESTION,
+                "After a window, or a HAVING that needs more than the items, ORDER BY sees only \
+                 the items and the grouping columns. Make the sort key an item, and use its alias."
+            );
+            Err(error.at(unseen.span()))
+        })
+    }
+
     /// A key that makes no sense over the items may make sense over the columns that they hide.
     fn sort_expression(&mut self, key: &Expression) -> Result<Expr> {
         self.expression(key).or_else(|error| {
@@ -253,6 +279,21 @@ impl Analyzer<'_> {
             self.block_mut().precedence = Precedence::OrderBy;
             over_columns.map_err(|_| error)
         })
+    }
+}
+
+impl Block {
+    /// Whether Spark would project the groups before it sorts them, and so lose sight of them.
+    fn hides_groups(&self, having: &[Expr]) -> bool {
+        let mut listed = |node: &Expr| {
+            self.items.iter().any(|item| item.expr == *node).then(|| Expr::boolean(true))
+        };
+        let unlisted =
+            having.first().map(|having| having.replace(&mut listed).unwrap_or(having.clone()));
+        let mut grouped = self.scope.ids();
+        grouped.extend(self.aggregates.iter().map(|aggregate| aggregate.call.column.id));
+        unlisted.is_some_and(|unlisted| !unlisted.columns().is_disjoint(&grouped))
+            || self.items.iter().any(|item| self.reads_window(&item.expr))
     }
 }
 

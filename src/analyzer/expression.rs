@@ -116,9 +116,7 @@ impl Analyzer<'_> {
         }
         match expr.data_type() {
             DataType::Boolean => Ok(expr),
-            other if *other == DataType::Null || clause == "HAVING" => {
-                self.cast(expr, &DataType::Boolean)
-            }
+            _ if clause == "HAVING" => self.cast(expr, &DataType::Boolean),
             other => {
                 let error = error!(
                     DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN,

@@ -34,6 +34,11 @@ pub(super) struct Regrouping {
 }
 
 impl Keys {
+    /// The keys that are plain columns.
+    pub fn columns(&self) -> ColumnSet {
+        self.exprs.iter().filter_map(Expr::as_column).map(|column| column.id).collect()
+    }
+
     /// The position of a key, which is added if it is new.
     pub fn insert(&mut self, expr: Expr) -> usize {
         self.exprs.iter().position(|key| equivalent(key, &expr)).unwrap_or_else(|| {

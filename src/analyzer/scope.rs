@@ -65,6 +65,13 @@ impl Scope {
         self.visible.iter().chain(&self.hidden).map(|attribute| attribute.column.id).collect()
     }
 
+    pub fn only(&self, columns: &ColumnSet) -> Scope {
+        let keep = |all: &[Attribute]| {
+            all.iter().filter(|a| columns.contains(&a.column.id)).cloned().collect()
+        };
+        Scope { visible: keep(&self.visible), hidden: keep(&self.hidden) }
+    }
+
     pub fn joined(&self, other: &Scope) -> Scope {
         Scope {
             visible: [&self.visible[..], &other.visible].concat(),
