@@ -1,7 +1,7 @@
 //! Turns the elements of arrays into rows.
 
 use wholestage_runtime::batch::{Batch, Vector};
-use wholestage_runtime::value::nested::{self, Item, List};
+use wholestage_runtime::value::nested::{Item, List};
 
 use crate::eval::evaluate;
 use crate::expr::Column;
@@ -26,9 +26,9 @@ pub fn apply(
     }
     let generated = match (generator.rows.data_type(), &generator.columns[..]) {
         (DataType::Array(element), [only]) if **element == only.data_type => {
-            vec![nested::vector(&elements, element)]
+            vec![Vector::from_items(&elements, element)]
         }
-        (_, fields) => nested::fields(&elements, fields.iter().map(|field| &field.data_type)),
+        (_, fields) => Vector::from_structs(&elements, fields.iter().map(|field| &field.data_type)),
     };
     Ok((rows, generated))
 }

@@ -4,11 +4,11 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use wholestage_runtime::batch::Batch;
+use wholestage_runtime::batch::{Batch, Vector};
 use wholestage_runtime::kernels::records::Options;
 use wholestage_runtime::kernels::records::json::{Document, Inference, JsonReader, Kind, Syntax};
 use wholestage_runtime::kernels::zone::Zone;
-use wholestage_runtime::value::nested::{self, List};
+use wholestage_runtime::value::nested::List;
 
 use super::files::{Opened, Opening, with_options};
 use super::text::{Block, Framing, Malformed, Mode, Parsed, Parser, Records, TextFormat};
@@ -135,7 +135,7 @@ impl Json {
         }
         let column = |(at, field): (usize, &Field)| {
             let items = rows.iter().map(|row| List::new(row).get(at)).collect_vec();
-            nested::vector(&items, &field.data_type)
+            Vector::from_items(&items, &field.data_type)
         };
         Ok((Batch::new(fields.iter().enumerate().map(column).collect(), rows.len()), used))
     }

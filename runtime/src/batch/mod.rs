@@ -2,6 +2,7 @@
 
 mod concat;
 mod consumer;
+mod items;
 mod shape;
 mod strings;
 mod values;

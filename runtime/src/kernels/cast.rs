@@ -8,9 +8,10 @@ use super::print::Printer;
 use super::zone::Zone;
 use super::{decimal, parse};
 use crate::abi::{Kernel, Operand, Output};
+use crate::batch::Vector;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::value::nested::{self, Item, List, ListWriter};
+use crate::value::nested::{Item, List, ListWriter};
 use crate::value::{DataType, Decimal, ValueRef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -264,7 +265,7 @@ struct Member {
 
 impl Member {
     fn convert(&self, items: &[Item], out: &mut ListWriter) -> Result<()> {
-        let input = Operand::Vector(nested::vector(items, &self.from));
+        let input = Operand::Vector(Vector::from_items(items, &self.from));
         let converted = self.kernel.evaluate(&[input], items.len())?;
         (0..items.len()).for_each(|row| out.push_row(&converted, row));
         Ok(())

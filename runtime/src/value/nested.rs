@@ -12,14 +12,12 @@ use std::cell::Cell;
 
 use bumpalo::Bump;
 
-use super::{DataType, Value, ValueRef};
-use crate::batch::{Integer, Layout, Strings, Values, Vector};
-use crate::match_integer_layout;
+use super::{Value, ValueRef};
 
 /// One member of a list; `None` is NULL.
 pub type Item<'a> = Option<&'a [u8]>;
 
-/// Each thread keeps a buffer up to this size, so that a new list takes one allocation.
+/// Each thread keeps a buffer up to this size from one list to the next.
 const MAX_SPARE_BYTES: usize = 1 << 16;
 
 /// The bytes in each table entry of a list that is `size` bytes long in all.
@@ -53,19 +51,6 @@ pub fn float(item: &[u8]) -> f64 {
     f64::from_le_bytes(leading(item))
 }
 
-#[inline]
-pub fn read(item: Item<'_>, layout: Layout) -> ValueRef<'_> {
-    item.map_or(ValueRef::Null, |item| match layout {
-        Layout::Strings => ValueRef::Bytes(item),
-        Layout::F32 | Layout::F64 => ValueRef::Float(float(item)),
-        _ => ValueRef::Int(int(item)),
-    })
-}
-
-pub fn value(item: Item, data_type: &DataType) -> Value {
-    read(item, Layout::of(data_type)).to_value()
-}
-
 /// The item for a value; that of a number lies in `arena`.
 #[inline]
 pub fn item<'a>(value: ValueRef<'a>, arena: &'a Bump) -> Item<'a> {
@@ -81,28 +66,6 @@ pub fn item<'a>(value: ValueRef<'a>, arena: &'a Bump) -> Item<'a> {
 #[inline]
 pub fn int_width(int: i128) -> usize {
     if i64::try_from(int).is_ok() { 8 } else { 16 }
-}
-
-/// A row for each item.
-pub fn vector(items: &[Item], data_type: &DataType) -> Vector {
-    let bytes = items.iter().map(|item| item.unwrap_or_default());
-    let values: Values = match_integer_layout!(Layout::of(data_type),
-        T => Vec::from_iter(bytes.map(|item| T::truncate(int(item)))).into(),
-        Layout::F32 => Vec::from_iter(bytes.map(|item| float(item) as f32)).into(),
-        Layout::F64 => Vec::from_iter(bytes.map(float)).into(),
-        Layout::Strings => Strings::from_iter(bytes).into(),
-    );
-    let nulls = || items.iter().map(|item| u8::from(item.is_none())).collect();
-    Vector::new(values).with_nulls(items.iter().any(Option::is_none).then(nulls))
-}
-
-/// A vector for each field of `structs`. The fields of a NULL struct are NULL.
-pub fn fields<'t>(structs: &[Item], types: impl IntoIterator<Item = &'t DataType>) -> Vec<Vector> {
-    let structs: Vec<Option<List>> = structs.iter().map(|item| item.map(List::new)).collect();
-    let field = |(index, data_type)| {
-        vector(&Vec::from_iter(structs.iter().map(|&record| record?.get(index))), data_type)
-    };
-    types.into_iter().enumerate().map(field).collect()
 }
 
 /// The key and value of a map's entry.
@@ -121,7 +84,7 @@ pub struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> List<'a> {
         let width = entry_width(bytes.len());
         let last = &bytes[bytes.len().saturating_sub(width)..];
@@ -139,7 +102,7 @@ impl<'a> List<'a> {
     }
 
     /// Past the end lies NULL, so the empty string that stands under a NULL struct can be read too.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, index: usize) -> Item<'a> {
         (index < self.len()).then_some(())?;
         let at = |index: usize| table_entry(&self.table[index * self.width..], self.width);
@@ -153,8 +116,8 @@ impl<'a> List<'a> {
     }
 
     #[inline]
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = Item<'a>> + ExactSizeIterator + Clone {
-        (0..self.len()).map(move |index| self.get(index))
+    pub fn iter(self) -> Items<'a> {
+        Items { rest: self, start: 0 }
     }
 
     /// The keys and values of a map.
@@ -164,10 +127,38 @@ impl<'a> List<'a> {
     }
 }
 
-#[inline]
+#[derive(Clone)]
+pub struct Items<'a> {
+    /// Its table has only the entries that are still to come.
+    rest: List<'a>,
+    start: usize,
+}
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Item<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Item<'a>> {
+        let List { items, table, width } = &mut self.rest;
+        let end = table_entry(table.split_off(..*width)?, *width);
+        let start = std::mem::replace(&mut self.start, end >> 1);
+        Some((end & 1 == 0).then(|| &items[start..end >> 1]))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.rest.len(), Some(self.rest.len()))
+    }
+}
+
+impl ExactSizeIterator for Items<'_> {}
+
+#[inline(always)]
 fn table_entry(bytes: &[u8], width: usize) -> usize {
+    if width == 1 {
+        return u8::from_le_bytes(leading(bytes)).into();
+    }
     match width {
-        1 => u8::from_le_bytes(leading(bytes)).into(),
         2 => u16::from_le_bytes(leading(bytes)).into(),
         4 => u32::from_le_bytes(leading(bytes)) as usize,
         _ => u64::from_le_bytes(leading(bytes)) as usize,
@@ -186,29 +177,44 @@ impl ListWriter {
     /// The encoded list of whatever `fill` pushes.
     #[inline]
     pub fn build(fill: impl FnOnce(&mut ListWriter)) -> Vec<u8> {
-        thread_local!(static SPARE: Cell<ListWriter> = Cell::default());
-        let mut writer = SPARE.take();
-        if writer.rebuild(fill).len() > MAX_SPARE_BYTES {
-            return writer.bytes;
-        }
-        let list = writer.bytes.clone();
-        SPARE.set(writer);
-        list
+        ListWriter::with_spare(|writer| writer.rebuild(fill).to_vec())
+    }
+
+    /// As [`ListWriter::build`], with no allocation but that in `arena`.
+    #[inline]
+    pub fn build_in(arena: &Bump, fill: impl FnOnce(&mut ListWriter)) -> &[u8] {
+        ListWriter::with_spare(|writer| &*arena.alloc_slice_copy(writer.rebuild(fill)))
+    }
+
+    #[inline]
+    fn with_spare<R>(work: impl FnOnce(&mut ListWriter) -> R) -> R {
+        thread_local!(static SPARE: Cell<Option<Box<ListWriter>>> = const { Cell::new(None) });
+        let mut writer = SPARE.take().unwrap_or_default();
+        let result = work(&mut writer);
+        SPARE.set((writer.bytes.len() <= MAX_SPARE_BYTES).then_some(writer));
+        result
+    }
+
+    /// Pushes the item whose bytes `write` appends.
+    #[inline]
+    pub fn push_written(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.bytes);
+        self.push(Some(&[]));
     }
 
     #[inline(always)]
     pub fn push(&mut self, item: Item) {
-        self.bytes.extend_from_slice(item.unwrap_or_default());
+        // Most items are numbers, and a copy of known length takes no call.
+        match item.unwrap_or_default() {
+            word if word.len() == 8 => self.bytes.extend_from_slice(&leading::<8>(word)),
+            bytes => self.bytes.extend_from_slice(bytes),
+        }
         self.ends.push(self.bytes.len() << 1 | usize::from(item.is_none()));
     }
 
     #[inline]
     pub fn push_int(&mut self, int: i128) {
-        // Each arm copies a known length, which takes no call.
-        match int_width(int) {
-            8 => self.push(Some(&(int as i64).to_le_bytes())),
-            _ => self.push(Some(&int.to_le_bytes())),
-        }
+        self.push(Some(&int.to_le_bytes()[..int_width(int)]));
     }
 
     #[inline]
@@ -228,11 +234,6 @@ impl ListWriter {
 
     pub fn push_value(&mut self, value: &Value) {
         self.push_ref(value.as_ref());
-    }
-
-    #[inline]
-    pub fn push_row(&mut self, vector: &Vector, row: usize) {
-        self.push_ref(vector.get(row));
     }
 
     /// Pushes one item: the list of whatever `fill` pushes.
@@ -280,9 +281,13 @@ impl ListWriter {
         let (size, len) = (self.bytes.len() - start, self.ends.len() - first);
         let fits = |&width: &usize| entry_width(size + len * width) == width;
         let width = [1, 2, 4].into_iter().find(fits).unwrap_or(8);
-        for end in self.ends.drain(first..) {
+        let ends = self.ends.drain(first..).map(|end| end - 2 * start);
+        if width == 1 {
+            return self.bytes.extend(ends.map(|end| end as u8));
+        }
+        for end in ends {
             let next = self.bytes.len() + width;
-            self.bytes.extend_from_slice(&((end - 2 * start) as u64).to_le_bytes());
+            self.bytes.extend_from_slice(&(end as u64).to_le_bytes());
             self.bytes.truncate(next);
         }
     }

@@ -2,6 +2,7 @@
 
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::error;
+use wholestage_runtime::kernels::nested::order::Packing;
 use wholestage_runtime::kernels::nested::{ElementType, collected, contains, set};
 use wholestage_runtime::value::nested::{self, List};
 
@@ -152,11 +153,16 @@ fn listagg(mut a: Aggregation) -> Result<AggregateCall> {
 fn extreme_by(mut a: Aggregation, direction: Direction) -> Result<AggregateCall> {
     let (value, key) = (a.call.arg(0), a.call.arg(1));
     a.call.ordered(key.data_type())?;
+    a.ignores_duplicates = a.call.args.len() == 2;
+    if let Some(packing) = Packing::new(value.data_type(), key.data_type(), direction.descending)
+        && a.call.args.len() == 2
+    {
+        return extreme_packed(a, packing);
+    }
     let result = array_of(value.data_type());
     let pair = keyed(value, &[SortKey { expr: key.clone(), direction }]);
     let pair = key.is_null().if_else(Expr::null(pair.data_type().clone()), pair);
     if a.call.args.len() == 2 {
-        a.ignores_duplicates = true;
         let first = a.slot(Fold::Min, [pair.clone()], pair.data_type().clone());
         return a.finish(field(first, 1));
     }
@@ -170,6 +176,17 @@ fn extreme_by(mut a: Aggregation, direction: Direction) -> Result<AggregateCall>
             (!pairs.is_empty()).then(|| nested::list(collected::by_key(pairs).take(count as usize)))
         })?;
     a.finish(first)
+}
+
+fn extreme_packed(mut a: Aggregation, packing: Packing) -> Result<AggregateCall> {
+    let pack = a.call.clone().returning(Packing::TYPE);
+    let kernel = pack.dynamic(move |args, _| Ok(packing.pack(args[0], args[1])));
+    let first =
+        a.slot(Fold::Min, [pack.finish(kernel.accepting_nulls().infallible())?], Packing::TYPE);
+    let unpack = a.over([first]).returning(a.call.type_of(0).clone());
+    let kernel = unpack.dynamic(move |args, _| Ok(packing.value(args[0].int())));
+    let value = unpack.finish(kernel.infallible())?;
+    a.finish(value)
 }
 
 fn mode(mut a: Aggregation) -> Result<AggregateCall> {

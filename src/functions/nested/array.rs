@@ -84,7 +84,9 @@ pub const ARRAY: Family = ("Array", &[
 
 fn make(call: Call) -> Result<Expr> {
     let element = call.widest(&call.types(), "DATA_DIFF_TYPES")?;
-    call.cast_all(&element)?.returning(array_of(&element)).always(list_of)
+    let call = call.cast_all(&element)?.returning(array_of(&element));
+    let kernel = call.dynamic(list_of);
+    call.finish(kernel.accepting_nulls().infallible().never_null())
 }
 
 fn size(call: Call) -> Result<Expr> {
@@ -107,7 +109,10 @@ fn with_common_elements(call: Call) -> Result<(Call, ElementType)> {
     Ok((call.cast_all(&array_of(&element))?, of))
 }
 
-fn search(call: Call, body: fn(&ElementType, List, &[u8]) -> Option<i128>) -> Result<Expr> {
+fn search(
+    call: Call,
+    body: impl Fn(&ElementType, List, &[u8]) -> Option<i128> + Send + Sync + 'static,
+) -> Result<Expr> {
     if *call.type_of(1) == DataType::Null {
         return Err(error!(
             DATATYPE_MISMATCH.NULL_TYPE,

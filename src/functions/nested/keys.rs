@@ -1,10 +1,12 @@
 //! Nested values as keys, which operators compare byte by byte.
 
+use itertools::Itertools;
 use wholestage_runtime::abi::Kernel;
 use wholestage_runtime::kernels::nested::{ElementType, contains, order};
-use wholestage_runtime::value::nested;
+use wholestage_runtime::value::ValueRef;
+use wholestage_runtime::value::nested::{self, ListWriter};
 
-use super::{applied, function, made, make_struct};
+use super::{applied, function, struct_of};
 use crate::expr::{Direction, Expr, Function, SortKey};
 use crate::types::DataType;
 
@@ -17,31 +19,33 @@ pub fn ordering_key(expr: Expr) -> Expr {
     if !expr.data_type().is_nested() {
         return expr;
     }
-    let keys = [SortKey { expr, direction: Direction::ASCENDING }];
-    applied(function("ordering_key", key_kernel(&keys)), keys.map(|key| key.expr), DataType::Binary)
+    let data_type = expr.data_type().clone();
+    let kernel = Kernel::new(move |value: &[u8]| {
+        let mut key = Vec::with_capacity(2 * value.len());
+        order::write_key(&mut key, Some(value), &data_type, Direction::ASCENDING);
+        key
+    });
+    applied(function("ordering_key", kernel), [expr], DataType::Binary)
 }
 
 /// A struct of a BINARY that ascends as rows do when they are sorted by `keys`, and `value`.
 pub fn keyed(value: Expr, keys: &[SortKey]) -> Expr {
-    let directions: Vec<Direction> = keys.iter().map(|key| key.direction).collect();
-    let variant = format!("{directions:?}").into();
-    let function = Function { variant, ..function("sort_key", key_kernel(keys).accepting_nulls()) };
-    let key = applied(function, keys.iter().map(|key| key.expr.clone()), DataType::Binary);
-    make_struct(vec![("key".into(), key), ("value".into(), value)])
-}
-
-fn key_kernel(keys: &[SortKey]) -> Kernel {
-    let parts: Vec<_> =
-        keys.iter().map(|key| (key.expr.data_type().clone(), key.direction)).collect();
-    let inputs = keys.iter().map(|key| key.expr.data_type());
-    let kernel = Kernel::dynamic(inputs, &DataType::Binary, move |args, arena| {
-        let mut key = Vec::with_capacity(64);
-        for (&arg, (data_type, direction)) in args.iter().zip(&parts) {
-            order::write_key(&mut key, nested::item(arg, arena), data_type, *direction);
-        }
-        made(key, arena)
+    let parts = keys.iter().map(|key| (key.expr.data_type().clone(), key.direction)).collect_vec();
+    let variant = format!("{parts:?}").into();
+    let result = struct_of([("key", &DataType::Binary), ("value", value.data_type())]);
+    let args = [value].into_iter().chain(keys.iter().map(|key| key.expr.clone())).collect_vec();
+    let kernel = Kernel::dynamic(args.iter().map(Expr::data_type), &result, move |args, arena| {
+        Ok(ValueRef::Bytes(ListWriter::build_in(arena, |pair| {
+            pair.push_written(|key| {
+                for (&arg, (data_type, direction)) in args[1..].iter().zip(&parts) {
+                    order::write_key(key, nested::item(arg, arena), data_type, *direction);
+                }
+            });
+            pair.push_ref(args[0]);
+        })))
     });
-    kernel.infallible().never_null()
+    let kernel = kernel.accepting_nulls().infallible().never_null();
+    applied(Function { variant, ..function("keyed", kernel) }, args, result)
 }
 
 /// The same value, in the one form that all equal to it share. Only nested types have others: those

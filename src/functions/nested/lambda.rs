@@ -12,7 +12,7 @@ use wholestage_runtime::batch::{Batch, Rows, StringsBuilder, Vector};
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::nested::array;
 use wholestage_runtime::value::ValueRef;
-use wholestage_runtime::value::nested::{self, Item, List, ListWriter};
+use wholestage_runtime::value::nested::{Item, List, ListWriter};
 
 use super::{applied, array_of, function};
 use crate::eval::evaluate;
@@ -126,11 +126,11 @@ impl Lambda {
             }
             let arguments = match (unpack, &closure.columns[..closure.parameters]) {
                 (_, []) => Vec::new(),
-                (Unpack::Fields, _) => nested::fields(&elements, closure.parameter_types()),
+                (Unpack::Fields, _) => Vector::from_structs(&elements, closure.parameter_types()),
                 (Unpack::Whole, [element, position @ ..]) => {
                     let positions = || arrays.iter().flat_map(|array| 0..array.len() as i32);
                     let positions = position.iter().map(|_| Vector::new(positions().collect_vec()));
-                    [nested::vector(&elements, &element.data_type)]
+                    [Vector::from_items(&elements, &element.data_type)]
                         .into_iter()
                         .chain(positions)
                         .collect()
@@ -178,7 +178,7 @@ impl Lambda {
                     rows.iter().map(|&row| arrays[row as usize].get(round)).collect_vec();
                 let arguments = vec![
                     so_far.take(&Rows::Range(0..rows.len())),
-                    nested::vector(&elements, &types[1]),
+                    Vector::from_items(&elements, &types[1]),
                 ];
                 so_far = closure.apply(arguments, &batch.columns[2..], &rows)?;
             }
@@ -201,7 +201,8 @@ impl Lambda {
             write_each(&batch.columns[0], |row, array, list| {
                 let mut is_greater = |a: Item, b: Item| {
                     let pair = closure.parameter_types().zip([a, b]);
-                    let arguments = pair.map(|(of, item)| nested::vector(&[item], of)).collect();
+                    let arguments =
+                        pair.map(|(of, item)| Vector::from_items(&[item], of)).collect();
                     match closure.apply(arguments, &batch.columns[1..], &[row as u32])?.get(0) {
                         ValueRef::Int(order) => Ok(order > 0),
                         _ => Err(error!(COMPARATOR_RETURNS_NULL, "A comparator gave NULL.")),

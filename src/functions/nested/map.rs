@@ -11,7 +11,7 @@ use super::record::pairs;
 use super::{access, array_of, list, made, map_of, struct_of};
 use crate::expr::Expr;
 use crate::functions::{Call, Family, builtin};
-use crate::types::{DataType, MapKeyPolicy, Result};
+use crate::types::{DataType, MapKeyPolicy, Result, Value};
 
 #[rustfmt::skip]
 pub const MAP: Family = ("Map", &[
@@ -73,7 +73,10 @@ fn from_entries(call: Call) -> Result<Expr> {
 
 fn concat(call: Call) -> Result<Expr> {
     if call.args.is_empty() {
-        return making(call, &DataType::String, &DataType::String)?.0.always(|_| Vec::new());
+        return Ok(Expr::literal(
+            Value::Bytes([].into()),
+            map_of(&DataType::String, &DataType::String),
+        ));
     }
     let common = call.widest(&call.types(), "DATA_DIFF_TYPES")?;
     let call = call.cast_all(&common)?;

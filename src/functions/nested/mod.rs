@@ -131,10 +131,4 @@ impl Call<'_> {
         let message = format!("In `{name}`({types}): the types do not go together.");
         error::Error::new(error::class::DATATYPE_MISMATCH.subclass(subclass), message)
     }
-
-    /// Ends in a dynamic body that makes a list from any arguments, even NULLs.
-    fn always(self, body: impl Fn(&[ValueRef]) -> Vec<u8> + Send + Sync + 'static) -> Result<Expr> {
-        let kernel = self.dynamic(move |args, arena| made(body(args), arena));
-        self.finish(kernel.accepting_nulls().infallible().never_null())
-    }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use wholestage_runtime::abi::Kernel;
+use wholestage_runtime::abi::{Arena, Kernel};
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::error;
 use wholestage_runtime::value::ValueRef;
-use wholestage_runtime::value::nested::{self, ListWriter};
+use wholestage_runtime::value::nested::ListWriter;
 
-use super::{access, applied, function, list, made, struct_of};
+use super::{access, applied, function, list, struct_of};
 use crate::expr::Expr;
 use crate::functions::{Call, Family, builtin};
 use crate::types::{DataType, Result};
@@ -45,13 +45,14 @@ const MAKE: &str = "struct";
 pub fn make_struct(fields: Vec<(Arc<str>, Expr)>) -> Expr {
     let result = struct_of(fields.iter().map(|(name, value)| (name.clone(), value.data_type())));
     let inputs = fields.iter().map(|(_, value)| value.data_type());
-    let kernel = Kernel::dynamic(inputs, &result, |args, arena| made(list_of(args), arena));
+    let kernel = Kernel::dynamic(inputs, &result, list_of);
     let kernel = kernel.accepting_nulls().infallible().never_null();
     applied(function(MAKE, kernel), fields.into_iter().map(|(_, value)| value), result)
 }
 
-pub(super) fn list_of(values: &[ValueRef]) -> Vec<u8> {
-    ListWriter::build(|list| values.iter().for_each(|&value| list.push_ref(value)))
+pub(super) fn list_of<'a>(values: &[ValueRef<'a>], arena: &'a Arena) -> Result<ValueRef<'a>> {
+    let fill = |list: &mut ListWriter| values.iter().for_each(|&value| list.push_ref(value));
+    Ok(ValueRef::Bytes(ListWriter::build_in(arena, fill)))
 }
 
 /// The field at `index`.
@@ -66,7 +67,7 @@ pub fn field(record: Expr, index: usize) -> Expr {
     let result = fields[index].data_type.clone();
     let layout = Layout::of(&result);
     let kernel = Kernel::dynamic([record.data_type(), &DataType::Int], &result, move |args, _| {
-        Ok(nested::read(list(args[0]).get(index), layout))
+        Ok(layout.read(list(args[0]).get(index)))
     });
     applied(function("field", kernel.infallible()), [record, Expr::int(index as i32)], result)
 }

@@ -12,7 +12,7 @@ use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType as Arrow};
 use wholestage_runtime::batch::{Batch, Layout, Values, Vector};
 use wholestage_runtime::match_fixed;
-use wholestage_runtime::value::nested::{self, Item, List};
+use wholestage_runtime::value::nested::{Item, List};
 
 use super::{export_schema, export_type};
 use crate::types::{DataType, Error, Field, Result};
@@ -104,7 +104,7 @@ fn flatten(vector: &Vector) -> ArrowResult<(OffsetBuffer<i32>, Vec<Item<'_>>)> {
 }
 
 fn members(items: &[Item], data_type: &DataType) -> ArrowResult<ArrayRef> {
-    export(&nested::vector(items, data_type), data_type)
+    export(&Vector::from_items(items, data_type), data_type)
 }
 
 fn structs<'a>(

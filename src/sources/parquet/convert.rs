@@ -91,7 +91,7 @@ impl Conversion {
             ListWriter::build(|list| (0..vector.len()).for_each(|r| list.push_row(vector, r)));
         let converted =
             ListWriter::build(|list| List::new(&stored).iter().for_each(|i| self.push(i, list)));
-        nested::vector(&Vec::from_iter(List::new(&converted).iter()), to)
+        Vector::from_items(&Vec::from_iter(List::new(&converted).iter()), to)
     }
 
     fn push(&self, item: Item, out: &mut ListWriter) {

@@ -37,8 +37,15 @@ pub fn find(element: &ElementType, array: List, wanted: &[u8]) -> Option<usize> 
 
 /// Unknown if only a NULL could be the one.
 pub fn contains(element: &ElementType, array: List, wanted: &[u8]) -> Option<bool> {
-    let found = find(element, array, wanted).is_some();
-    (found || array.iter().all(|item| item.is_some())).then_some(found)
+    let mut answer = Some(false);
+    for item in array.iter() {
+        match item {
+            Some(item) if element.equal(item, wanted) => return Some(true),
+            Some(_) => {}
+            None => answer = None,
+        }
+    }
+    answer
 }
 
 pub fn remove(element: &ElementType, array: List, unwanted: &[u8]) -> Vec<u8> {
@@ -50,7 +57,8 @@ pub fn compact(array: &[u8]) -> Vec<u8> {
 }
 
 pub fn reverse(array: &[u8]) -> Vec<u8> {
-    list(List::new(array).iter().rev())
+    let array = List::new(array);
+    list((0..array.len()).rev().map(|at| array.get(at)))
 }
 
 pub fn shuffle(array: &[u8]) -> Vec<u8> {

@@ -30,7 +30,7 @@ impl ElementType {
 
     #[inline]
     pub fn read<'a>(&self, item: Item<'a>) -> ValueRef<'a> {
-        nested::read(item, self.layout)
+        self.layout.read(item)
     }
 
     /// The one form of all values that equal `item`: no -0.0, one NaN, and maps in key order.
@@ -45,13 +45,21 @@ impl ElementType {
 
     #[inline]
     pub fn equal(&self, a: &[u8], b: &[u8]) -> bool {
-        if self.canonical { a == b } else { self.compare(Some(a), Some(b)).is_eq() }
+        match (<[u8; 8]>::try_from(a), <[u8; 8]>::try_from(b)) {
+            _ if !self.canonical => self.compare(Some(a), Some(b)).is_eq(),
+            // Most items are numbers, which need no call to compare.
+            (Ok(a), Ok(b)) => a == b,
+            _ => a == b,
+        }
     }
 
     /// NULL is least.
     #[inline]
     pub fn compare(&self, a: Item, b: Item) -> Ordering {
-        compare(a, b, &self.data_type)
+        match (a, b) {
+            (Some(a), Some(b)) if self.layout.is_integer() => nested::int(a).cmp(&nested::int(b)),
+            _ => compare(a, b, &self.data_type),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::kernels::decimal::MAX_PRECISION;
 use crate::kernels::parse;
 use crate::kernels::zone::Zone;
-use crate::value::nested::{self, Item, List, ListWriter};
+use crate::value::nested::{Item, List, ListWriter};
 use crate::value::{DataType, Field, ValueRef};
 
 struct Dialect {
@@ -253,7 +253,7 @@ impl CsvWriter {
                     |(key, value)| [(", ", Some(key), &**key_type), (" -> ", value, &**value_type)];
                 self.write_list("{}", List::new(bytes).entries().flat_map(entry), out);
             }
-            _ => self.formats.write(nested::read(item, Layout::of(data_type)), data_type, out),
+            _ => self.formats.write(Layout::of(data_type).read(item), data_type, out),
         }
     }
 

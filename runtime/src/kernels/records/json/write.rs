@@ -15,7 +15,7 @@ use crate::kernels::print::{self, Printer};
 use crate::kernels::records::{Formats, Options};
 use crate::kernels::zone::Zone;
 use crate::value::DataType;
-use crate::value::nested::{self, Item, List};
+use crate::value::nested::{Item, List};
 
 /// JSON text in the making. It places the commas itself.
 #[derive(Default)]
@@ -154,7 +154,7 @@ impl JsonWriter {
     }
 
     fn write(&self, item: Item, data_type: &DataType, output: &mut Output) {
-        let value = nested::read(item, Layout::of(data_type));
+        let value = Layout::of(data_type).read(item);
         let members = || List::new(value.bytes());
         match data_type {
             _ if item.is_none() => output.raw("null"),
@@ -211,7 +211,7 @@ impl JsonWriter {
 
 /// Spark names a key by its inner form: a date by its number, a struct as a bracketed list.
 fn key_text(key: Item, data_type: &DataType) -> String {
-    let value = nested::read(key, Layout::of(data_type));
+    let value = Layout::of(data_type).read(key);
     let list = |types: &mut dyn Iterator<Item = &DataType>| {
         let members = List::new(value.bytes()).iter().zip(types);
         format!("[{}]", members.map(|(item, of)| key_text(item, of)).format(","))
