@@ -76,6 +76,8 @@ pub fn all(user_rules: Rules<'_>) -> Vec<RuleBatch<'_, Plan>> {
         RuleBatch::once_unchecked(
             "Aggregate",
             vec![
+                Rule::up(aggregates::roll_up_grouping_sets),
+                Rule::up(aggregates::drop_literal_keys).spark("RemoveLiteralFromGroupExpressions"),
                 Rule::up(aggregates::drop_determined_keys),
                 Rule::up(aggregates::aggregate_below_joins),
                 Rule::up(aggregates::remove_aggregate_of_unique_rows)
@@ -102,6 +104,8 @@ pub fn all(user_rules: Rules<'_>) -> Vec<RuleBatch<'_, Plan>> {
             "Finish Optimization",
             vec![
                 Rule::whole(pruning::prune_columns).spark("ColumnPruning"),
+                Rule::whole(pruning::prune_shared_columns).spark("ColumnPruning"),
+                Rule::whole(sharing::inline_unprofitable_subplans).spark("InlineCTE"),
                 Rule::whole(pruning::narrow_inputs).spark("ColumnPruning"),
                 Rule::up(operators::collapse_projections).spark("CollapseProject"),
                 Rule::up(operators::remove_idle_projection).spark("RemoveNoopOperators"),

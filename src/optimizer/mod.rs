@@ -17,6 +17,8 @@ mod sets;
 mod sharing;
 mod subqueries;
 
+pub use cost::hash_join_cost;
+
 use std::fmt;
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::aggregates::ignores_order;
-use crate::expr::{Expr, Named};
+use crate::expr::{Column, Expr, Named};
 use crate::plan::{Operator, Plan, Substitution};
 use crate::tree::Tree;
 
@@ -12,6 +12,15 @@ use crate::tree::Tree;
 pub fn stays_small(expr: &Expr) -> bool {
     const MOST_NODES: usize = 400;
     expr.nodes().nth(MOST_NODES).is_none()
+}
+
+/// The columns to which every projection of an `Expand` gives the same value.
+pub fn uniform_columns(columns: &[Column], projections: &[Vec<Expr>]) -> Vec<Named> {
+    let uniform = |(at, column): (usize, &Column)| {
+        let expr = projections.iter().map(|row| &row[at]).all_equal_value().ok()?;
+        Some(Named { column: column.clone(), expr: expr.clone() })
+    };
+    columns.iter().enumerate().filter_map(uniform).collect()
 }
 
 /// Two projections are one, with the lower's definitions written into the upper. Not if that would

@@ -10,26 +10,31 @@ use crate::expr::{Column, ColumnId, Expr};
 use crate::plan::{Join, JoinKind, Operator, Plan, Scan, SetOperation, SharedId};
 use crate::tree::Tree;
 
-struct Needed(HashSet<ColumnId>);
+/// The columns that the operators visited so far read.
+pub struct Needed(HashSet<ColumnId>);
 
 impl Needed {
-    fn by_query(plan: &Plan) -> Needed {
+    pub fn by_query(plan: &Plan) -> Needed {
         Needed(plan.output().iter().map(|column| column.id).collect())
     }
 
-    fn add_inputs_of(&mut self, node: &Plan) {
+    pub fn add_inputs_of(&mut self, node: &Plan) {
         node.operator().collect_reads(&mut self.0);
         if let Operator::Set { .. } | Operator::Shared { .. } | Operator::Recursive { .. } =
             node.operator()
         {
-            self.0.extend(node.inputs().iter().flat_map(Plan::output).map(|column| column.id));
+            node.inputs().iter().for_each(|input| self.add_all(input.output()));
         }
         if let Some(join) = node.as_join().filter(|join| join.lateral) {
             self.0.extend(join.right.free_columns());
         }
     }
 
-    fn has(&self, column: &Column) -> bool {
+    pub fn add_all(&mut self, columns: &[Column]) {
+        self.0.extend(columns.iter().map(|column| column.id));
+    }
+
+    pub fn has(&self, column: &Column) -> bool {
         self.0.contains(&column.id)
     }
 

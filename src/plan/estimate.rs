@@ -1,8 +1,9 @@
 //! How many rows a plan gives, and how its columns' values are spread. No answer depends on these.
 
+use super::sample::Trial;
 use super::selectivity::{key_selectivity, selectivity};
-use super::{Join, JoinKind, Operator, Plan, Scan, SetOperation};
-use crate::eval;
+use super::{EquiKey, Join, JoinKind, Operator, Plan, Scan, SetOperation};
+
 use crate::expr::{AggregateCall, Column, ColumnId, Expr, ExprKind, Named, Operation};
 use crate::stats::ColumnStatistics;
 use crate::types::Value;
@@ -10,8 +11,6 @@ use crate::types::Value;
 const ELEMENTS_PER_ARRAY: f64 = 4.0;
 const RECURSION_ROUNDS: f64 = 10.0;
 const ROWS_PER_ROUND: f64 = 100.0;
-/// Fewer hits than this in a sample say only that a filter keeps little.
-const TELLING_HITS: f64 = 4.0;
 
 #[derive(Clone, Debug)]
 pub struct Estimate {
@@ -87,7 +86,7 @@ impl ColumnEstimate {
             domain: self.domain.max(other.domain),
             range: self.range.zip(other.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
             null_fraction: self.null_fraction.zip(other.null_fraction).map(|(a, b)| a.max(b)),
-            table_rows: self.table_rows.max(other.table_rows),
+            table_rows: self.table_rows + other.table_rows,
         }
     }
 }
@@ -137,6 +136,9 @@ impl Estimate {
                 }
             }
             (ExprKind::Call(f), _) if !f.deterministic => unknown,
+            (ExprKind::Call(f), args) if let Some(values) = self.values_of_call(&f.name, args) => {
+                unknown.with_at_most(values.min(self.distinct_values(args)))
+            }
             (_, args) => {
                 let values = expr
                     .data_type()
@@ -147,9 +149,30 @@ impl Estimate {
         }
     }
 
-    /// How many groups these keys make.
+    /// For the functions that queries group by because they have few values.
+    fn values_of_call(&self, name: &str, args: &[Expr]) -> Option<f64> {
+        let literal = |at: usize| number(args.get(at)?.as_literal()?);
+        match name {
+            "year" => {
+                Some(self.of(args.first()?).domain / 365.0 + 1.0).map(|years| years.min(100.0))
+            }
+            "quarter" | "dayofweek" | "weekday" | "month" => Some(12.0),
+            "day" | "dayofmonth" | "weekofyear" | "hour" | "minute" | "second" => Some(60.0),
+            "%" | "pmod" => literal(1).map(f64::abs),
+            "substring" | "substr" => literal(2).map(|length| 10_f64.powf(length)),
+            _ => None,
+        }
+    }
+
+    /// How many groups these keys make. Those from one table make no more than it has rows.
     pub fn distinct_values<'a>(&self, keys: impl IntoIterator<Item = &'a Expr>) -> f64 {
-        let combinations: f64 = keys.into_iter().map(|key| self.of(key).distinct).product();
+        let mut keys = Vec::from_iter(keys.into_iter().map(|key| self.of(key)));
+        keys.sort_by(|a, b| a.table_rows.total_cmp(&b.table_rows));
+        let of_table = |keys: &[ColumnEstimate]| {
+            keys.iter().map(|key| key.distinct).product::<f64>().min(keys[0].table_rows)
+        };
+        let combinations: f64 =
+            keys.chunk_by(|a, b| a.table_rows == b.table_rows).map(of_table).product();
         combinations.min(self.rows).max(1.0)
     }
 
@@ -265,11 +288,7 @@ fn of_filter(condition: &Expr, input: &Plan) -> Estimate {
     let mut narrowed = input.estimate().clone();
     let guessed: f64 =
         condition.conjuncts().iter().map(|conjunct| narrowed.assume(conjunct)).product();
-    let kept = match sample_hits(condition, input) {
-        Some((hits, sampled)) if hits >= TELLING_HITS || sampled >= narrowed.rows => hits / sampled,
-        Some((hits, sampled)) => guessed.clamp(hits / sampled / 2.0, (hits + 1.0) / sampled),
-        None => guessed,
-    };
+    let kept = Trial::on_sample(condition, input).map_or(guessed, |trial| trial.corrected(guessed));
     // A column's own conditions have thinned out its values already, so the lesser count stands.
     let mut thinned = input.estimate().clone().resized(narrowed.rows * kept);
     for ((_, column), (_, narrowed)) in thinned.columns.iter_mut().zip(narrowed.columns) {
@@ -278,28 +297,28 @@ fn of_filter(condition: &Expr, input: &Plan) -> Estimate {
     thinned
 }
 
-/// How many rows of a table's sample meet the condition, and how many there are.
-fn sample_hits(condition: &Expr, input: &Plan) -> Option<(f64, f64)> {
-    let Operator::Scan(scan) = input.operator() else { return None };
-    let statistics = scan.table.statistics();
-    let sample = statistics.sample.as_ref().filter(|sample| sample.len > 0)?;
-    if !condition.is_deterministic() || !input.covers(condition) {
-        return None;
+impl Join<'_> {
+    /// The share of all pairs of rows that agree on `keys`.
+    pub fn key_selectivity(&self, keys: &[EquiKey]) -> f64 {
+        let (left, right) = (self.left.estimate(), self.right.estimate());
+        key_selectivity(&Vec::from_iter(
+            keys.iter().map(|key| (left.of(&key.left), right.of(&key.right))),
+        ))
     }
-    let hits = eval::select(condition, &scan.columns, &sample.project(&scan.fields)).ok()?;
-    Some((hits.len() as f64, sample.len as f64))
+
+    /// The share of left rows that agree with some right row on `keys`.
+    pub fn share_with_partner(&self, keys: &[EquiKey]) -> f64 {
+        let offered = self.right.estimate().distinct_values(keys.iter().map(|key| &key.right));
+        (offered * self.key_selectivity(keys)).min(1.0)
+    }
 }
 
 fn of_join(join: Join) -> Estimate {
     let (left, right) = (join.left.estimate(), join.right.estimate());
     let (keys, rest) = join.equi_keys();
-    let sides: Vec<_> = keys.iter().map(|key| (left.of(&key.left), right.of(&key.right))).collect();
     let mut both = Estimate::product([left, right]);
-    let residual = selectivity(&rest, &both);
-    let pairs = both.rows * key_selectivity(&sides) * residual;
-    let partners =
-        right.distinct_values(keys.iter().map(|key| &key.right)) * key_selectivity(&sides);
-    let matched = (left.rows * partners.min(1.0)).min(pairs);
+    let pairs = both.rows * join.key_selectivity(&keys) * selectivity(&rest, &both);
+    let matched = (left.rows * join.share_with_partner(&keys)).min(pairs);
 
     let rows = join.kind.estimated_rows(left.rows, right.rows, pairs, matched);
     if !join.kind.outputs_right() {
@@ -326,7 +345,7 @@ fn of_join(join: Join) -> Estimate {
 
 impl JoinKind {
     /// Given the inputs' rows, the pairs that match, and the left rows that are in such a pair.
-    pub fn estimated_rows(&self, left: f64, right: f64, pairs: f64, matched: f64) -> f64 {
+    fn estimated_rows(&self, left: f64, right: f64, pairs: f64, matched: f64) -> f64 {
         /// An anti join is rarely written to find nothing.
         const LEAST_UNMATCHED: f64 = 0.2;
         match self {

@@ -39,6 +39,11 @@ impl Join<'_> {
         Plan::new(operator, [left.clone(), right.clone()])
     }
 
+    /// With its inputs exchanged, and the same kind.
+    pub fn swapped(self) -> Self {
+        Join { left: self.right, right: self.left, ..self }
+    }
+
     /// The condition, as keys and what a pair must meet beyond them.
     pub fn equi_keys(&self) -> (Vec<EquiKey>, Expr) {
         let (mut keys, mut rest) = (Vec::new(), Vec::new());

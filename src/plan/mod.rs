@@ -9,6 +9,7 @@ mod expressions;
 mod join;
 mod node;
 mod nulls;
+mod sample;
 mod selectivity;
 mod verify;
 

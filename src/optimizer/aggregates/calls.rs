@@ -94,6 +94,11 @@ impl TwoSteps {
         steps
     }
 
+    /// Whether a call can be taken in two steps, and its parts are no larger than it.
+    pub fn suits(call: &AggregateCall) -> bool {
+        !call.distinct && call.function.slots.iter().all(|slot| slot.fold != Fold::Append)
+    }
+
     /// Gives the slot's final value.
     fn add(&mut self, slot: Slot) -> Expr {
         let (part, whole) = (slot.column.expr(), slot.column.fresh());

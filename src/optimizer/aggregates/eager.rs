@@ -1,7 +1,7 @@
 //! Aggregates part of a join's input before the join.
 
 use super::calls::TwoSteps;
-use crate::expr::{AggregateCall, Column, ColumnSet, Expr, Fold, Named, Operation};
+use crate::expr::{AggregateCall, Column, ColumnSet, Expr, Named, Operation};
 use crate::optimizer::cost;
 use crate::optimizer::operators::stays_small;
 use crate::plan::{JoinKind, Plan, Substitution, null_sources};
@@ -21,10 +21,7 @@ const LEAST_GAIN: f64 = 1.3;
 pub fn aggregate_below_joins(plan: &Plan) -> Option<Plan> {
     let aggregate = without_projections(plan)?;
     let (keys, calls) = aggregate.as_aggregate()?;
-    let splits = |call: &AggregateCall| {
-        !call.distinct && call.function.slots.iter().all(|slot| slot.fold != Fold::Append)
-    };
-    if !calls.iter().all(splits) || !aggregate.operator().is_deterministic() {
+    if !calls.iter().all(TwoSteps::suits) || !aggregate.operator().is_deterministic() {
         return None;
     }
     let mut read = ColumnSet::new();
@@ -163,7 +160,9 @@ impl Costs {
             return 0.0;
         }
         let groups = input.distinct_values(&keys);
-        let above = site.path.len() as f64 * cost::probe(groups) + self.grouping + self.folding;
+        let joining = site.path.len() as f64 * (cost::probe(groups) + cost::EMIT);
+        let above =
+            joining + if site.padded { cost::MARK } else { 0.0 } + self.grouping + self.folding;
         above / (cost::group(&keys, input) + self.folding + (GROUP + above) * groups / input.rows)
     }
 }

@@ -83,10 +83,7 @@ fn filter_sides(plan: &Plan, tests: impl Fn(&EquiKey, &Plan, &Plan) -> Vec<Expr>
         filtered(join.left, keys.iter().flat_map(|key| tests(key, join.left, join.right)).collect())
     };
     let left = filter(join, join.kind.keeps_unmatched_left());
-    let right = filter(
-        Join { left: join.right, right: join.left, ..join },
-        join.kind.keeps_unmatched_right(),
-    );
+    let right = filter(join.swapped(), join.kind.keeps_unmatched_right());
     (left.is_some() || right.is_some()).then(|| {
         plan.with_inputs([
             left.unwrap_or_else(|| join.left.clone()),
@@ -124,11 +121,7 @@ fn tests_passed(plan: &Plan, column: &Column, target: &Column) -> Vec<Expr> {
             _,
         ) => below(plan.input(), column),
         (_, Some(join)) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) => {
-            let join = if join.left.produces(column.id) {
-                join
-            } else {
-                Join { left: join.right, right: join.left, ..join }
-            };
+            let join = if join.left.produces(column.id) { join } else { join.swapped() };
             let key =
                 join.equi_keys().0.into_iter().find(|key| key.left.as_column() == Some(column));
             let carried = key.and_then(|key| Some(below(join.right, key.right.as_column()?)));

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::through_join::push_into_join;
 use crate::expr::{Column, Expr, Named};
-use crate::optimizer::operators::stays_small;
+use crate::optimizer::operators::{stays_small, uniform_columns};
 use crate::plan::{Operator, Plan, SetOperation, Substitution};
 
 /// Moves a filter, or a join's condition, down by one operator. Never below a limit, which would then
@@ -97,13 +97,4 @@ fn by_definitions(list: &[Named]) -> impl Fn(&Expr) -> Option<Expr> {
 
 fn reads_only<'a>(expr: &Expr, columns: impl Iterator<Item = &'a Column> + Clone) -> bool {
     expr.nodes().filter_map(Expr::as_column).all(|read| columns.clone().contains(read))
-}
-
-/// The columns to which every projection gives the same value.
-fn uniform_columns(columns: &[Column], projections: &[Vec<Expr>]) -> Vec<Named> {
-    let uniform = |(at, column): (usize, &Column)| {
-        let expr = projections.iter().map(|row| &row[at]).all_equal_value().ok()?;
-        Some(Named { column: column.clone(), expr: expr.clone() })
-    };
-    columns.iter().enumerate().filter_map(uniform).collect()
 }

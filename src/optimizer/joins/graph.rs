@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::expr::{Comparison, Expr, ExprKind, Named};
+use crate::expr::{Column, Comparison, Expr, ExprKind, Named};
+use crate::optimizer::cost;
 use crate::plan::{
     ColumnEstimate, Estimate, Join, JoinKind, Operator, Plan, Substitution, key_selectivity,
     selectivity,
@@ -40,6 +41,19 @@ pub struct Relation {
     pub attachment: Option<Attachment>,
     /// Those that a condition links it to.
     pub neighbors: Set,
+    /// The cost of copying what one of its rows adds to the output.
+    pub payload: f64,
+}
+
+impl Relation {
+    fn new(plan: &Plan, output: &[Named]) -> Relation {
+        let own = output
+            .iter()
+            .filter_map(|named| named.expr.as_column())
+            .filter(|c| plan.produces(c.id));
+        let payload = own.map(|column| cost::copy(column, plan.estimate())).sum();
+        Relation { plan: plan.clone(), attachment: None, neighbors: 0, payload }
+    }
 }
 
 /// How a relation is the right side of a join that is not inner.
@@ -57,7 +71,12 @@ pub struct Attachment {
 pub struct Key {
     pub relation: usize,
     pub expr: Expr,
+    pub sorted: bool,
     estimate: ColumnEstimate,
+}
+
+pub fn keys_in(class: &[Key], set: Set) -> impl Iterator<Item = &Key> {
+    class.iter().filter(move |key| contains(set, 1 << key.relation))
 }
 
 pub struct Predicate {
@@ -120,22 +139,17 @@ pub fn is_reorderable(plan: &Plan) -> bool {
 }
 
 impl Graph {
-    /// `relation` gives the plan to use for each of the tree's relations.
-    pub fn of(plan: &Plan, mut relation: impl FnMut(&Plan) -> Plan) -> Graph {
+    /// Of a tree that is to give `output`. `relation` gives the plan to use for each of its relations.
+    pub fn of(plan: &Plan, output: &[Column], mut relation: impl FnMut(&Plan) -> Plan) -> Graph {
         let mut parts = Parts::default();
         parts.add(plan, Set::BITS as usize);
-        let found = parts.relations.iter().map(|(plan, join)| (relation(plan), join));
-        let found =
-            found.sorted_by(|(a, _), (b, _)| table_rows(b).total_cmp(&table_rows(a))).collect_vec();
-        let output = plan
-            .output()
-            .iter()
-            .map(|c| Named { column: c.clone(), expr: parts.restate(&c.expr()) })
-            .collect();
-        let relations = found
-            .iter()
-            .map(|(plan, _)| Relation { plan: plan.clone(), attachment: None, neighbors: 0 })
-            .collect();
+        let mut found =
+            parts.relations.iter().map(|(plan, join)| (relation(plan), join)).collect_vec();
+        found.sort_by(|(a, _), (b, _)| table_rows(b).total_cmp(&table_rows(a)));
+        let restated =
+            |column: &Column| Named { column: column.clone(), expr: parts.restate(&column.expr()) };
+        let output = output.iter().map(restated).collect_vec();
+        let relations = found.iter().map(|(plan, _)| Relation::new(plan, &output)).collect();
         let mut graph = Graph { relations, classes: Vec::new(), predicates: Vec::new(), output };
 
         for (at, (_, join)) in found.iter().enumerate() {
@@ -178,19 +192,13 @@ impl Graph {
 
     fn attach(&mut self, at: usize, plan: &Plan, parts: &Parts) {
         let Some(join) = plan.as_join() else { return };
-        let (left, right) = (join.left.estimate(), join.right.estimate());
-        let keys = join
-            .equi_keys()
-            .0
-            .iter()
-            .map(|key| (left.of(&key.left), right.of(&key.right)))
-            .collect_vec();
+        let keys = join.equi_keys().0;
         self.relations[at].attachment = Some(Attachment {
             kind: join.kind.clone(),
             condition: parts.restate(join.condition),
             requires: 0,
-            fanout: plan.estimated_rows() / left.rows.max(1.0),
-            key_selectivity: (!keys.is_empty()).then(|| key_selectivity(&keys)),
+            fanout: plan.estimated_rows() / join.left.estimated_rows().max(1.0),
+            key_selectivity: (!keys.is_empty()).then(|| join.key_selectivity(&keys)),
         });
     }
 
@@ -230,7 +238,12 @@ impl Graph {
         let Relation { plan, attachment: None, .. } = &self.relations[relation] else {
             return None;
         };
-        Some(Key { relation, expr: expr.clone(), estimate: plan.estimate().of(expr) })
+        Some(Key {
+            relation,
+            expr: expr.clone(),
+            sorted: cost::is_sorted(plan, expr),
+            estimate: plan.estimate().of(expr),
+        })
     }
 
     fn take_class(&mut self, key: Key) -> Vec<Key> {
@@ -249,7 +262,7 @@ impl Graph {
     pub fn rows(&self, set: Set) -> f64 {
         let mut references = Vec::new();
         for class in &self.classes {
-            let mut keys = class.iter().filter(|key| contains(set, 1 << key.relation));
+            let mut keys = keys_in(class, set);
             let Some(largest) = keys.next() else { continue };
             references.extend(
                 keys.map(|key| {

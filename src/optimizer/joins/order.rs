@@ -3,36 +3,45 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::graph::{Graph, Key, Set, contains, is_reorderable};
+use super::graph::{Graph, Key, Set, contains, is_reorderable, keys_in};
 use super::search::{Order, attachment, cheapest};
 use crate::expr::{Comparison, Expr};
+use crate::optimizer::pruning::Needed;
 use crate::plan::{JoinKind, Plan, SharedId};
 use crate::tree::{Tree, with_stack};
 
 /// Joins commute and associate as [`Graph`] describes. Two relations have only one join, and the planner
 /// chooses which to build.
 pub fn reorder_joins(plan: &Plan) -> Option<Plan> {
-    Reorderer::default().visit(plan)
+    Reorderer { needed: Needed::by_query(plan), shared: HashMap::default() }.visit(plan)
 }
 
-#[derive(Default)]
 struct Reorderer {
+    needed: Needed,
     shared: HashMap<SharedId, Option<Plan>>,
 }
 
 impl Reorderer {
     fn visit(&mut self, plan: &Plan) -> Option<Plan> {
-        if let Some(id) = plan.as_shared() {
-            if !self.shared.contains_key(&id) {
-                let input = self.visit(plan.input());
-                self.shared.insert(id, input);
-            }
-            return Some(plan.with_inputs([self.shared[&id].clone()?]));
+        if joins_three(plan) {
+            return self.reorder(plan);
         }
-        if !joins_three(plan) {
+        self.needed.add_inputs_of(plan);
+        let Some(id) = plan.as_shared() else {
             return plan.map_children(|input| self.visit(input));
+        };
+        if !self.shared.contains_key(&id) {
+            let input = self.visit(plan.input());
+            self.shared.insert(id, input);
         }
-        let graph = Graph::of(plan, |relation| {
+        Some(plan.with_inputs([self.shared[&id].clone()?]))
+    }
+
+    fn reorder(&mut self, plan: &Plan) -> Option<Plan> {
+        let output =
+            plan.output().iter().filter(|column| self.needed.has(column)).cloned().collect_vec();
+        let graph = Graph::of(plan, &output, |relation| {
+            self.needed.add_all(relation.output());
             with_stack(|| self.visit(relation)).unwrap_or_else(|| relation.clone())
         });
         let order = cheapest(&graph)?;
@@ -81,10 +90,6 @@ fn build(graph: &Graph, order: &Order) -> Plan {
     let sides = [left.set, right.set];
     let condition = Expr::all(keys.map(equality).chain(predicates(graph, order.set, &sides)));
     build(graph, left).join(build(graph, right), JoinKind::Inner, condition)
-}
-
-fn keys_in(class: &[Key], set: Set) -> impl Iterator<Item = &Key> {
-    class.iter().filter(move |key| contains(set, 1 << key.relation))
 }
 
 fn equality((a, b): (&Key, &Key)) -> Expr {

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::graph::{Attachment, Graph, Set, contains};
+use super::graph::{Attachment, Graph, Key, Predicate, Relation, Set, contains, keys_in};
 use crate::optimizer::cost;
-use crate::plan::{JoinKind, Operator, Plan};
+use crate::plan::JoinKind;
 
 const MOST_RELATIONS_FOR_EXACT_SEARCH: usize = 12;
-/// For each row that a join hands on.
-const EMIT: f64 = 1.0;
+/// For each row of a join that only a later join's key filter would spare, since filters can disappoint.
+const RISK: f64 = 0.1;
 
 /// A way to join some relations.
 pub struct Order {
@@ -19,6 +19,8 @@ pub struct Order {
     pub sides: Option<(Rc<Order>, Rc<Order>)>,
     neighbors: Set,
     rows: f64,
+    payload: f64,
+    is_whole_table: bool,
     cost: Cost,
 }
 
@@ -30,8 +32,6 @@ struct Cost {
     streaming: f64,
     /// The relation whose rows stream through the last pipeline, if any does.
     driver: Set,
-    /// For each row, of building a table from the result.
-    build: f64,
 }
 
 impl Cost {
@@ -116,107 +116,88 @@ fn can_join(graph: &Graph, left: &Order, right: &Order) -> bool {
 }
 
 fn single(graph: &Graph, at: usize) -> Rc<Order> {
-    let relation = &graph.relations[at];
-    let cost = Cost {
-        fixed: 0.0,
-        streaming: work_after_scan(&relation.plan),
-        driver: 1 << at,
-        build: if is_own_index(graph, at) { cost::TEST } else { cost::BUILD },
-    };
+    let Relation { plan, neighbors, payload, .. } = &graph.relations[at];
     Rc::new(Order {
         set: 1 << at,
         sides: None,
-        neighbors: relation.neighbors,
-        rows: relation.plan.estimated_rows(),
-        cost,
+        neighbors: *neighbors,
+        rows: plan.estimated_rows(),
+        payload: *payload,
+        is_whole_table: cost::is_whole_table(plan),
+        cost: Cost { fixed: 0.0, streaming: cost::after_scan(plan), driver: 1 << at },
     })
-}
-
-/// What a key filter can spare a relation: it reaches through aggregates, but not into shared subplans.
-fn work_after_scan(plan: &Plan) -> f64 {
-    match plan.operator() {
-        Operator::Filter(_) | Operator::Project(_) | Operator::Hint(_) => {
-            work_after_scan(plan.input())
-        }
-        Operator::Aggregate { .. } => cost::total(plan),
-        _ => 0.0,
-    }
-}
-
-/// An unfiltered table that is joined by a sorted, unique key needs no hash table.
-fn is_own_index(graph: &Graph, at: usize) -> bool {
-    let mut plan = &graph.relations[at].plan;
-    while plan.as_project().is_some() {
-        plan = plan.input();
-    }
-    let Operator::Scan(scan) = plan.operator() else { return false };
-    let statistics = scan.table.statistics();
-    let keys =
-        graph.classes.iter().flatten().filter_map(|key| plan.position(key.expr.as_column()?.id));
-    keys.filter_map(|at| statistics.columns.get(scan.fields[at]))
-        .any(|column| column.sorted && column.unique)
 }
 
 fn joined(left: &Rc<Order>, right: &Rc<Order>, rows: f64, cost: Cost) -> Rc<Order> {
-    let sides = Some((left.clone(), right.clone()));
     Rc::new(Order {
         set: left.set | right.set,
-        sides,
+        sides: Some((left.clone(), right.clone())),
         neighbors: left.neighbors | right.neighbors,
         rows,
+        payload: left.payload + right.payload,
+        is_whole_table: false,
         cost,
     })
 }
 
-/// An inner join builds its right side. Any other may build either, and is priced at the cheaper.
+/// An inner join builds its right side.
 fn join_cost(graph: &Graph, left: &Order, right: &Order, rows: f64) -> Cost {
-    let Some(attachment) = attachment(graph, right) else {
-        let sets = graph
-            .classes
-            .iter()
-            .map(|class| class.iter().fold(0, |set, key| set | 1 << key.relation));
-        let keyed = sets
-            .filter(|set: &Set| set & left.set != 0 && set & right.set != 0)
-            .fold(0, |all, set| all | set);
-        let spanning = || {
-            graph.predicates.iter().filter(|p| p.reads & left.set != 0 && p.reads & right.set != 0)
-        };
-        return match keyed != 0 || spanning().any(|predicate| predicate.is_equality()) {
-            true => hash_join(left, right, rows, rows / left.rows, keyed & left.cost.driver != 0),
-            false => nested_loop(left, right, rows),
-        };
+    if let Some(attachment) = attachment(graph, right) {
+        return attachment_cost(attachment, left, right, rows);
+    }
+    let has_key_in = |class: &[Key], set: Set| keys_in(class, set).next().is_some();
+    let classes = graph
+        .classes
+        .iter()
+        .filter(|class| has_key_in(class, left.set) && has_key_in(class, right.set));
+    let spans = |predicate: &&Predicate| {
+        predicate.reads & left.set != 0 && predicate.reads & right.set != 0
     };
+    if classes.clone().next().is_none()
+        && !graph.predicates.iter().filter(spans).any(Predicate::is_equality)
+    {
+        return nested_loop(left, right, rows);
+    }
+    let sorted =
+        classes.clone().flat_map(|class| keys_in(class, right.cost.driver)).any(|key| key.sorted);
+    let filters_driver = classes.clone().any(|class| has_key_in(class, left.cost.driver));
+    hash_join(left, right, sorted, rows, if filters_driver { rows / left.rows } else { 1.0 })
+}
+
+/// Either side may be built. If it is the left, its rows come out only when the probing is over.
+fn attachment_cost(attachment: &Attachment, left: &Order, right: &Order, rows: f64) -> Cost {
     let Some(selectivity) = attachment.key_selectivity else {
         return nested_loop(left, right, rows);
     };
-    let filters = attachment.kind == JoinKind::Semi;
-    let at_scan = filters && contains(left.cost.driver, attachment.requires);
+    let filters_driver =
+        attachment.kind == JoinKind::Semi && contains(left.cost.driver, attachment.requires);
     let build_right =
-        hash_join(left, right, rows, if filters { attachment.fanout } else { 1.0 }, at_scan);
+        hash_join(left, right, false, rows, if filters_driver { attachment.fanout } else { 1.0 });
     let pairs = left.rows * right.rows * selectivity;
-    let build_left = hash_join(right, left, pairs.max(rows), pairs / right.rows, true);
-    let build_left = Cost { fixed: build_left.total(), streaming: 0.0, driver: 0, ..build_left };
-    if build_left.total() < build_right.total() { build_left } else { build_right }
+    let build_left = hash_join(right, left, false, pairs.max(rows), pairs / right.rows).total();
+    if build_left < build_right.total() {
+        Cost { fixed: build_left, streaming: 0.0, driver: 0 }
+    } else {
+        build_right
+    }
 }
 
-/// `passing` is the share of probe rows that find a key. If `at_scan`, the others go at the driver's scan.
-fn hash_join(probe: &Order, built: &Order, rows: f64, passing: f64, at_scan: bool) -> Cost {
-    let spared = if at_scan { passing.min(1.0) } else { 1.0 };
-    let tests = if spared < 1.0 { probe.rows * cost::TEST } else { 0.0 };
+/// `passing` is the share of the probe side's rows that the table's key filter lets through.
+fn hash_join(probe: &Order, built: &Order, sorted: bool, rows: f64, passing: f64) -> Cost {
+    let tests = if passing < 1.0 { probe.rows * cost::TEST } else { 0.0 };
+    let building = built.rows * cost::build(sorted, built.is_whole_table, built.payload);
+    let probing = probe.cost.streaming + probe.rows * cost::probe(built.rows);
     Cost {
-        fixed: probe.cost.fixed + built.cost.total() + built.rows * built.cost.build + tests,
-        streaming: spared * (probe.cost.streaming + probe.rows * cost::probe(built.rows))
-            + rows * EMIT,
+        fixed: probe.cost.fixed + built.cost.total() + building + tests + rows * RISK,
+        streaming: passing.min(1.0) * probing + rows * cost::EMIT,
         driver: probe.cost.driver,
-        build: cost::BUILD,
     }
 }
 
 fn nested_loop(outer: &Order, inner: &Order, rows: f64) -> Cost {
     Cost {
         fixed: outer.cost.fixed + inner.cost.total() + inner.rows * cost::BUILD,
-        streaming: outer.cost.streaming + outer.rows * inner.rows * cost::TEST + rows * EMIT,
+        streaming: outer.cost.streaming + outer.rows * inner.rows * cost::TEST + rows * cost::EMIT,
         driver: outer.cost.driver,
-        build: cost::BUILD,
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::classes::{Class, Classes, between_inputs};
 use super::is_worth_sharing;
 use crate::expr::{AggregateCall, Column};
-use crate::plan::{Operator, Plan, SharedId};
+use crate::plan::{JoinKind, Operator, Plan, SharedId};
 use crate::tree::Tree;
 
 /// Without that, no two subplans are alike and costly.
@@ -38,22 +38,25 @@ pub fn share_common_subplans(plan: &Plan) -> Option<Plan> {
     })
 }
 
-/// Those worth sharing. What lies within a repetition is not counted again.
+/// Those worth sharing. What lies within a repetition is not counted again. Nor is a part of a larger
+/// tree of joins, which its other relations could no longer filter, or go before.
 fn repeated_classes(plan: &Plan, classes: &mut Classes) -> HashSet<Class> {
     let (mut seen, mut repeated) = (HashMap::<Class, &Plan>::default(), HashSet::default());
-    let mut pending = vec![plan];
-    while let Some(node) = pending.pop() {
+    let mut pending = vec![(plan, false)];
+    while let Some((node, under_join)) = pending.pop() {
         let class = classes.of(node);
+        let is_part = under_join && node.as_join().is_some();
         match seen.get(&class) {
-            Some(_) if node.as_shared().is_some() || repeated.contains(&class) => {}
-            Some(first) if first.is_self_contained() && is_worth_sharing(first) => {
+            Some(_) if node.as_shared().is_some() || repeated.contains(&class) => continue,
+            Some(first) if !is_part && first.is_self_contained() && is_worth_sharing(first) => {
                 repeated.insert(class);
+                continue;
             }
-            _ => {
-                seen.entry(class).or_insert(node);
-                pending.extend(node.inputs());
-            }
+            None if !is_part => drop(seen.insert(class, node)),
+            _ => {}
         }
+        let joins = node.as_join().is_some_and(|join| *join.kind == JoinKind::Inner);
+        pending.extend(node.inputs().iter().map(|input| (input, joins)));
     }
     repeated
 }

@@ -206,7 +206,7 @@ impl<'a> Domain<'a> {
     /// The side whose rows are kept gets the tags. The other reads them laterally, if it needs them, and
     /// is unnested in its turn.
     fn bind_join(&mut self, join: Join) -> Result<Bound> {
-        let swapped = Join { left: join.right, right: join.left, ..join };
+        let swapped = join.swapped();
         let join = match join.kind {
             JoinKind::Full => return self.bind_full_join(join),
             JoinKind::Right => Join { kind: &JoinKind::Left, ..swapped },
