@@ -92,6 +92,7 @@ impl Analyzer<'_> {
                 Command::Uncache(Some(self.catalog.require(name)?.0))
             }
             Statement::ClearCache => Command::Uncache(None),
+            Statement::Analyze(name) => self.catalog.require(name).map(|_| NOTHING)?,
             Statement::Refresh(name) => self.refresh(name)?,
             Statement::Set { key, value } => {
                 Command::Set { key: key.clone(), value: value.clone() }
@@ -168,7 +169,12 @@ impl Analyzer<'_> {
         }
         let query = query.clone().then(QueryKind::Alias { name: None, columns: columns.clone() });
         let database = self.catalog.current_database().clone();
-        let view = View { query, settings: self.settings.clone(), database };
+        let view = View {
+            query,
+            settings: self.settings.clone(),
+            database,
+            reads: Arc::new(self.reads.clone()),
+        };
         Ok(Command::Define { key, source: Source::View(Arc::new(view)) })
     }
 
@@ -232,11 +238,8 @@ impl Analyzer<'_> {
 
     fn drop(&self, kind: ObjectKind, name: &Name) -> Result<Command> {
         let (key, entry) = self.catalog.require(name)?;
-        if !key.is_temporary() && entry.is_view() != (kind == ObjectKind::View) {
-            let actual = if entry.is_view() { "view" } else { "table" };
-            return Err(
-                error!(WRONG_COMMAND_FOR_OBJECT_TYPE, "{name} is a {actual}.").at(name.span)
-            );
+        if kind == ObjectKind::View && !key.is_temporary() && !entry.is_view() {
+            return Err(error!(WRONG_COMMAND_FOR_OBJECT_TYPE, "{name} is a table.").at(name.span));
         }
         Ok(Command::Drop(key))
     }
@@ -251,7 +254,7 @@ impl Analyzer<'_> {
     fn cache(&mut self, name: &Name, query: Option<&Query>) -> Result<Command> {
         let Some(query) = query else {
             let (key, entry) = self.catalog.require(name)?;
-            if entry.cached().is_some() || matches!(entry.source, Source::Stored(_)) {
+            if entry.cache.is_some() || matches!(entry.source, Source::Stored(_)) {
                 return Ok(NOTHING);
             }
             let rows = self.entry(&key, entry)?.into_plan();

@@ -49,7 +49,7 @@ impl Analyzer<'_> {
         }
         match (inner.as_name(), given_name(inner)) {
             (Some(name), Some(given)) => match self.reference(name) {
-                Ok(function) if function.name.ends_with("()") && function.name != given => {
+                Ok(function) if function.name.ends_with("()") && &*given != "grouping__id" => {
                     function.name
                 }
                 _ => given,
@@ -145,6 +145,7 @@ impl Analyzer<'_> {
         let (mut call, mut args) = (call.clone(), args.to_vec());
         match (call.name.as_str(), args.first().map(Expression::kind)) {
             ("count", Some(ExpressionKind::Star(_))) if !call.distinct => args = vec![one()],
+            ("rank" | "dense_rank" | "percent_rank", _) => args.clear(),
             ("lag" | "lead", _) => {
                 args.extend([one(), Expression::null()].into_iter().skip(args.len() - 1))
             }

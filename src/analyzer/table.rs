@@ -35,7 +35,8 @@ impl Analyzer<'_> {
 
     pub(super) fn entry(&mut self, key: &Key, entry: &Entry) -> Result<Relation> {
         self.reads.insert(key.clone());
-        let table = match (entry.cached(), &entry.source) {
+        self.reads.extend(entry.cache.iter().flat_map(|cache| cache.reads.iter().cloned()));
+        let table = match (entry.cache.as_ref().map(|cache| &cache.rows), &entry.source) {
             (Some(table), _) | (None, Source::External(table) | Source::Files { table, .. }) => {
                 table.clone()
             }
@@ -63,8 +64,7 @@ impl Analyzer<'_> {
                 "Views nest over {MAX_VIEW_DEPTH} deep."
             ));
         }
-        let mut catalog = self.catalog.clone();
-        catalog.use_database(view.database.clone());
+        let catalog = self.catalog.seen_by(view);
         let mut settings = view.settings.clone();
         settings.statement_start = self.settings.statement_start;
         let mut inner = Analyzer::new(&catalog, &settings);

@@ -13,12 +13,14 @@ use crate::types::{Result, Settings};
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub source: Source,
-    pub(super) cache: Option<Cache>,
+    pub cache: Option<Cache>,
 }
 
+/// The rows of `CACHE TABLE`.
 #[derive(Clone, Debug)]
-pub(super) struct Cache {
+pub struct Cache {
     pub rows: Arc<dyn Table>,
+    /// The entries whose change would make them stale.
     pub reads: BTreeSet<Key>,
 }
 
@@ -50,6 +52,8 @@ pub struct View {
     pub query: Query,
     pub settings: Settings,
     pub database: Identifier,
+    /// What it read then. Temporary views made since do not hide its tables.
+    pub reads: Arc<BTreeSet<Key>>,
 }
 
 /// Makes the expression for a call, from its arguments.
@@ -71,11 +75,6 @@ impl Source {
 }
 
 impl Entry {
-    /// The rows of `CACHE TABLE`.
-    pub fn cached(&self) -> Option<&Arc<dyn Table>> {
-        self.cache.as_ref().map(|cache| &cache.rows)
-    }
-
     pub fn is_view(&self) -> bool {
         matches!(self.source, Source::View(_))
     }

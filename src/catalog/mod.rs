@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-pub use entry::{Entry, Source, StoredTable, UserFunction, View};
+pub use entry::{Cache, Entry, Source, StoredTable, UserFunction, View};
 
 use crate::sources::Table;
 use crate::syntax::{Identifier, Name};
@@ -21,6 +21,8 @@ pub struct Catalog {
     entries: Arc<BTreeMap<Key, Arc<Entry>>>,
     databases: Arc<BTreeSet<Identifier>>,
     current: Identifier,
+    /// Within a view, the only temporary views in sight are among these.
+    view_reads: Option<Arc<BTreeSet<Key>>>,
     functions: Arc<BTreeMap<String, UserFunction>>,
 }
 
@@ -58,7 +60,13 @@ impl Default for Catalog {
     fn default() -> Catalog {
         let current: Identifier = DEFAULT_DATABASE.into();
         let databases = Arc::new([current.clone()].into());
-        Catalog { entries: Arc::default(), databases, current, functions: Arc::default() }
+        Catalog {
+            entries: Arc::default(),
+            databases,
+            current,
+            view_reads: None,
+            functions: Arc::default(),
+        }
     }
 }
 
@@ -90,10 +98,9 @@ impl Catalog {
         Arc::make_mut(&mut self.entries).remove(key).is_some()
     }
 
-    /// Serves an entry from `rows`, until one of the entries that it `reads` changes.
-    pub fn cache(&mut self, key: &Key, rows: Arc<dyn Table>, reads: BTreeSet<Key>) {
+    pub fn cache(&mut self, key: &Key, cache: Cache) {
         if let Some(entry) = Arc::make_mut(&mut self.entries).get_mut(key) {
-            Arc::make_mut(entry).cache = Some(entry::Cache { rows, reads });
+            Arc::make_mut(entry).cache = Some(cache);
         }
     }
 
@@ -115,9 +122,19 @@ impl Catalog {
 
     /// What a name stands for: a temporary view hides a table.
     pub fn find(&self, name: &Name) -> Option<(Key, &Entry)> {
-        let temporary = name.as_simple().map(|name| Key::temporary(name));
+        let in_sight = |key: &Key| self.view_reads.as_ref().is_none_or(|reads| reads.contains(key));
+        let temporary = name.as_simple().map(|name| Key::temporary(name)).filter(in_sight);
         let mut keys = temporary.into_iter().chain(self.key(name).ok());
         keys.find_map(|key| self.get(&key).map(|entry| (key, entry)))
+    }
+
+    /// The catalog in which the names in a view are looked up.
+    pub fn seen_by(&self, view: &View) -> Catalog {
+        Catalog {
+            current: view.database.clone(),
+            view_reads: Some(view.reads.clone()),
+            ..self.clone()
+        }
     }
 
     /// As `find`, for a name that must be known.

@@ -6,7 +6,7 @@ use wholestage_runtime::batch::Batch;
 use wholestage_runtime::workers::Workers;
 
 use crate::analyzer::Command;
-use crate::catalog::{Catalog, Key, Source, StoredTable};
+use crate::catalog::{Cache, Catalog, Key, Source, StoredTable};
 use crate::plan::{Operator, Plan};
 use crate::sources::MemoryTable;
 use crate::types::{Error, Field, Result, Settings, error};
@@ -42,7 +42,7 @@ impl CommandRunner<'_> {
             Command::Drop(key) => _ = self.catalog.remove(&key),
             Command::Cache { key, rows, reads } => {
                 let rows = Arc::new(self.load(rows)?);
-                self.catalog.cache(&key, rows, reads);
+                self.catalog.cache(&key, Cache { rows, reads });
             }
             Command::Uncache(only) => {
                 self.catalog.uncache(|key, _| only.as_ref().is_none_or(|only| only == key));

@@ -113,7 +113,7 @@ impl Parser<'_> {
         } else if self.sees("(") {
             self.parenthesized(|parser| parser.nested(Self::relations))?
         } else {
-            let name = self.name()?;
+            let name = self.outside_expression(Self::name)?;
             if self.sees("(") {
                 let call = self.call(name)?;
                 let call = self.expression_from(start, call)?;

@@ -264,15 +264,20 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// An identifier that no operator can follow, so that a `-` after it is a missing quote.
+    /// An identifier that defines something.
     fn label(&mut self) -> Result<Identifier> {
+        self.outside_expression(Self::identifier)
+    }
+
+    /// Parses a name that no operator can follow, so that a `-` after it shows missing quotes.
+    fn outside_expression<T>(&mut self, rule: fn(&mut Self) -> Result<T>) -> Result<T> {
         let start = self.at;
-        let identifier = self.identifier()?;
+        let name = rule(self)?;
         if self.sees("-") && self.ahead(1).is_identifier() {
             let span = self.token(start).span.to(self.ahead(1).span);
             return Err(error!(INVALID_IDENTIFIER, "A name with `-` needs backticks.").at(span));
         }
-        Ok(identifier)
+        Ok(name)
     }
 
     /// The names in parentheses that may follow an alias.

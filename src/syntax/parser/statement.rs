@@ -2,15 +2,17 @@
 
 use super::Parser;
 use crate::syntax::lexer::TokenKind;
-use crate::syntax::{ExplainMode, Insert, Name, ObjectKind, Query, Show, Statement};
+use crate::syntax::{
+    ExplainMode, Expression, Identifier, Insert, Name, ObjectKind, Query, Show, Statement,
+};
 use crate::types::{Result, error};
 
 pub(super) const DATABASE: [&str; 3] = ["DATABASE", "SCHEMA", "NAMESPACE"];
 
 /// How the statements of Spark that are not built begin.
-const UNSUPPORTED: [&str; 19] = [
+const UNSUPPORTED: [&str; 17] = [
     "ADD", "ALTER", "ANALYZE", "BEGIN", "CALL", "COMMENT", "CREATE", "DECLARE", "DELETE", "DROP",
-    "EXECUTE", "LIST", "LOAD", "MERGE", "MSCK", "REPAIR", "REPLACE", "SHOW", "UPDATE",
+    "EXECUTE", "LIST", "LOAD", "MERGE", "REPLACE", "SHOW", "UPDATE",
 ];
 
 impl Parser<'_> {
@@ -27,6 +29,11 @@ impl Parser<'_> {
             "WITH" => self.with_insert()?,
             "TRUNCATE" => Some(Statement::Truncate(self.table_name()?)),
             "REFRESH" => Some(Statement::Refresh(self.table_name()?)),
+            "MSCK" | "REPAIR" => {
+                self.eat("REPAIR");
+                Some(Statement::Refresh(self.table_name()?))
+            }
+            "ANALYZE" if self.sees("TABLE") => Some(self.analyze()?),
             "USE" => {
                 self.eat_noise(&DATABASE);
                 Some(Statement::Use(self.name()?))
@@ -86,6 +93,22 @@ impl Parser<'_> {
         }
     }
 
+    fn analyze(&mut self) -> Result<Statement> {
+        let table = self.table_name()?;
+        self.partition()?;
+        self.expect("COMPUTE STATISTICS")?;
+        self.eat_any(&["NOSCAN", "FOR ALL COLUMNS"]);
+        self.list_after("FOR COLUMNS", Self::name)?;
+        Ok(Statement::Analyze(table))
+    }
+
+    /// `PARTITION (name [= value], ...)`, if it comes next.
+    fn partition(&mut self) -> Result<Vec<(Identifier, Option<Expression>)>> {
+        let assignment =
+            |parser: &mut Self| Ok((parser.identifier()?, parser.after("=", Self::value)?));
+        Ok(self.after("PARTITION", |parser| parser.tuple(assignment))?.unwrap_or_default())
+    }
+
     fn alter(&mut self) -> Result<Option<Statement>> {
         if !self.eat_any(&["TABLE", "VIEW"]) {
             return Ok(None);
@@ -123,13 +146,10 @@ impl Parser<'_> {
         }
         self.eat_noise(&["TABLE"]);
         let table = self.name()?;
-        let assignment =
-            |parser: &mut Self| Ok((parser.identifier()?, parser.after("=", Self::value)?));
-        let partition = self.after("PARTITION", |parser| parser.tuple(assignment))?;
+        let partition = self.partition()?;
         let by_name = self.eat("BY NAME");
         let columns =
             if by_name || self.sees_subquery() { Vec::new() } else { self.column_names()? };
-        let partition = partition.unwrap_or_default();
         Ok(Insert { table, overwrite, partition, columns, by_name, query: self.query()? })
     }
 

@@ -59,6 +59,18 @@ const CAPITALS: &[&str] = &[
 const OPERATORS: [&str; 8] =
     ["and", "or", "div", "positive", "isnull", "isnotnull", "like", "extract"];
 
+/// Functions whose schema and options are left out.
+const FIRST_ARGUMENT_ONLY: [&str; 8] = [
+    "from_csv",
+    "from_json",
+    "schema_of_csv",
+    "schema_of_json",
+    "to_binary",
+    "to_csv",
+    "to_json",
+    "try_to_binary",
+];
+
 impl Expression {
     /// Spells this node, and leaves each expression within it to `inner`.
     pub fn spell(&self, inner: Inner) -> String {
@@ -94,12 +106,28 @@ impl Call {
         let distinct = if self.distinct { "DISTINCT " } else { "" };
         let mut text = match name {
             "if" => format!("(IF({list}))"),
+            "trim" | "ltrim" | "rtrim" if let [characters, text] = args => {
+                let end = [("ltrim", "LEADING"), ("rtrim", "TRAILING")]
+                    .into_iter()
+                    .find(|(n, _)| *n == name);
+                format!("TRIM({} {characters} FROM {text})", end.map_or("BOTH", |(_, end)| end))
+            }
+            "ceil" | "floor" if args.len() == 2 => format!("{name}({list})"),
+            _ if FIRST_ARGUMENT_ONLY.contains(&name) && !args.is_empty() => {
+                format!("{name}({})", args[0])
+            }
             _ if OPERATORS.contains(&name) && !args.is_empty() => operator(name, args),
             _ if CAPITALS.contains(&name) => format!("{}({list})", name.to_uppercase()),
             _ => format!("{name}({distinct}{list})"),
         };
-        if !self.within_group.is_empty() {
-            text += &format!(" WITHIN GROUP (ORDER BY {})", order(&self.within_group, inner));
+        let keys = match &self.within_group[..] {
+            [key] if !matches!(name, "listagg" | "string_agg") => {
+                inner(&key.expression) + if key.direction.descending { " DESC" } else { "" }
+            }
+            keys => order(keys, inner),
+        };
+        if !keys.is_empty() {
+            text += &format!(" WITHIN GROUP (ORDER BY {keys})");
         }
         if let Some(filter) = &self.filter {
             text += &format!(" FILTER (WHERE {})", inner(filter));
@@ -171,7 +199,8 @@ fn operator(name: &str, args: &[String]) -> String {
         ("in", [value, list @ ..]) => format!("({value} IN ({}))", list.join(", ")),
         ("||", _) => format!("concat({})", args.join(", ")),
         ("rlike", _) => format!("RLIKE({})", args.join(", ")),
-        ("between" | "ilike", _) => format!("{name}({})", args.join(", ")),
+        ("ilike", [text, pattern, ..]) => format!("ilike({text}, {pattern})"),
+        ("between", _) => format!("{name}({})", args.join(", ")),
         ("case", _) => {
             let arm = |arm: &[String]| match arm {
                 [when, then] => format!("WHEN {when} THEN {then}"),

@@ -40,6 +40,8 @@ pub enum Statement {
     },
     ClearCache,
     Refresh(Name),
+    /// Asks for statistics, which every table computes by itself.
+    Analyze(Name),
     Set {
         key: String,
         value: String,
