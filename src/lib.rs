@@ -79,3 +79,8 @@ pub mod extension {
     pub use crate::tree::Tree;
     pub use crate::types::{DataType, Field, Settings, Value};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+#[doc = include_str!("../docs/extending.md")]
+struct ExamplesInTheManual;

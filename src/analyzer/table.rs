@@ -26,6 +26,7 @@ impl Analyzer<'_> {
         {
             let path = name.last().to_string();
             let source = FileSource { format: Some(format), path, ..FileSource::default() };
+            self.settings.moment.observe();
             let files = FileTable::open(source, self.settings)?;
             return Ok(Relation::new(scan(name.last(), Arc::new(files))));
         }
@@ -66,7 +67,7 @@ impl Analyzer<'_> {
         }
         let catalog = self.catalog.seen_by(view);
         let mut settings = view.settings.clone();
-        settings.statement_start = self.settings.statement_start;
+        settings.moment = self.settings.moment.clone();
         let mut inner = Analyzer::new(&catalog, &settings);
         inner.views = self.views.iter().chain([key]).cloned().collect();
         let relation = inner.query(&view.query);

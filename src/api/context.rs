@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use arrow_array::{RecordBatch, RecordBatchReader};
 use itertools::Itertools;
 
+use super::plan_cache::PlanCache;
 use super::session::Session;
 use super::{DataFrame, Expression, guarded, statement};
 use crate::catalog::{Key, Source};
@@ -30,6 +31,7 @@ struct Shared {
     session: RwLock<Arc<Session>>,
     /// Held for the whole of a change, so that a long one keeps no query waiting.
     changing: Mutex<()>,
+    plans: PlanCache,
 }
 
 impl Default for Context {
@@ -52,7 +54,10 @@ impl Context {
 
     /// Analyzes a query, to be run later, or carries out a command at once.
     pub fn sql(&self, sql: &str) -> Result<DataFrame> {
-        self.sql_with(sql, [])
+        if let Some(planned) = self.0.plans.get(sql, &self.session()) {
+            return Ok(DataFrame::new(planned));
+        }
+        self.sql_with(sql, []).inspect(|frame| self.0.plans.insert(sql, &frame.query))
     }
 
     /// As [`Context::sql`], with a value for each `?` in turn. Values are bound into the syntax
@@ -193,7 +198,8 @@ impl Context {
     }
 
     fn over(session: Arc<Session>) -> Context {
-        Context(Arc::new(Shared { session: RwLock::new(session), changing: Mutex::new(()) }))
+        let (changing, plans) = Default::default();
+        Context(Arc::new(Shared { session: RwLock::new(session), changing, plans }))
     }
 
     fn register_files(&self, name: &str, format: Option<Format>, path: &Path) -> Result<()> {
@@ -214,6 +220,7 @@ impl Context {
         let _alone = self.0.changing.lock().unwrap_or_else(PoisonError::into_inner);
         let (session, result) = guarded(|| self.session().changed(change))?;
         *self.0.session.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(session);
+        self.0.plans.clear();
         Ok(result)
     }
 

@@ -5,6 +5,7 @@ mod context;
 mod explain;
 mod frame;
 mod function;
+mod plan_cache;
 mod query;
 mod rows;
 mod session;

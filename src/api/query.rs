@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::session::Session;
 use super::{Rows, Timing, guarded};
-use crate::execution::Metrics;
+use crate::execution::{Metrics, SegmentEngine};
 use crate::expr::Column;
 use crate::physical::PhysicalPlan;
 use crate::plan::Plan;
@@ -19,6 +19,8 @@ pub struct QueryExecution {
     pub(super) session: Arc<Session>,
     /// `None` for the result of a command.
     pub(super) parsed: Option<Query>,
+    /// Whether the same text in the same session would always get the same plans.
+    pub(super) is_repeatable: bool,
     tracker: PlanningTracker,
     analyzed: Plan,
     optimized: OnceLock<Result<Plan>>,
@@ -33,7 +35,7 @@ impl QueryExecution {
         analyzed: Plan,
     ) -> QueryExecution {
         let (optimized, physical) = Default::default();
-        QueryExecution { session, parsed, tracker, analyzed, optimized, physical }
+        QueryExecution { session, parsed, is_repeatable: false, tracker, analyzed, optimized, physical }
     }
 
     /// The time that each phase and each rule has taken so far.
@@ -89,8 +91,14 @@ impl QueryExecution {
         let (plan, start) = (self.physical()?, Instant::now());
         let outcome = guarded(|| self.session.run(plan, metered))?;
         let compile = outcome.metrics.compile_time();
+        let segments = outcome.metrics.segments.iter();
+        let loops_compiled = segments.filter(|s| s.engine == SegmentEngine::Compiled).count();
         let rows = Rows {
-            timing: Timing { compile, run: start.elapsed().saturating_sub(compile) },
+            timing: Timing {
+                compile,
+                loops_compiled,
+                run: start.elapsed().saturating_sub(compile),
+            },
             fields: self.fields(),
             batches: outcome.batches,
             is_document: false,
@@ -104,13 +112,19 @@ impl QueryExecution {
         let set = |session: &mut Session| {
             settings.iter().try_for_each(|(key, value)| session.settings.set(key, value))
         };
-        Ok(QueryExecution {
-            session: Arc::new(self.session.changed(set)?.0),
-            parsed: self.parsed.clone(),
-            tracker: self.tracker.clone(),
-            analyzed: self.analyzed.clone(),
-            optimized: OnceLock::from(self.optimized().cloned()),
-            physical: OnceLock::new(),
-        })
+        let session = Arc::new(self.session.changed(set)?.0);
+        let optimized = OnceLock::from(self.optimized().cloned());
+        Ok(QueryExecution { session, optimized, ..self.analyzed_copy(self.tracker.clone()) })
+    }
+
+    /// The same plans with a new tracker, if they have all been made.
+    pub(super) fn planned_copy(&self) -> Option<QueryExecution> {
+        self.physical.get()?.as_ref().ok()?;
+        let (optimized, physical) = (self.optimized.clone(), self.physical.clone());
+        Some(QueryExecution { optimized, physical, ..self.analyzed_copy(PlanningTracker::new()) })
+    }
+
+    fn analyzed_copy(&self, tracker: PlanningTracker) -> QueryExecution {
+        QueryExecution::new(self.session.clone(), tracker, self.parsed.clone(), self.analyzed.clone())
     }
 }

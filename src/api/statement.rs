@@ -46,7 +46,7 @@ fn carry_out(
 ) -> Result<Plan> {
     let before = Arc::new(session.clone());
     let analysis =
-        || analyzer::analyze(statement, &before.catalog, &before.settings.starting_now());
+        || analyzer::analyze(statement, &before.catalog, &before.settings.for_new_statement());
     let command = match tracker.measure_phase(PlanningTracker::ANALYSIS, analysis)? {
         Analyzed::Command(command) => command,
         Analyzed::Query(plan) | Analyzed::Explain { plan, .. } => return Ok(plan),
@@ -96,7 +96,7 @@ pub(super) fn analyze(
     query: Query,
     tracker: PlanningTracker,
 ) -> Result<QueryExecution> {
-    let settings = session.settings.starting_now();
+    let settings = session.settings.for_new_statement();
     let resolve = Rule::new("ResolveQuery", |draft: &Draft| {
         let resolved = Some(analyzer::analyze_query(draft.query, &session.catalog, &settings)?);
         Ok(Some(Draft { resolved, ..*draft }))
@@ -106,7 +106,10 @@ pub(super) fn analyze(
     let analysis = || analyzer.execute(Draft { query: &query, resolved: None }, &settings);
     let plan = tracker.measure_phase(PlanningTracker::ANALYSIS, analysis)?.resolved;
     let plan = plan.expect("the one rule always resolves");
-    Ok(QueryExecution::new(session.clone(), tracker, Some(query.clone()), plan))
+    let is_repeatable = !settings.moment.was_observed() && plan.is_deterministic();
+    let mut execution = QueryExecution::new(session.clone(), tracker, Some(query.clone()), plan);
+    execution.is_repeatable = is_repeatable;
+    Ok(execution)
 }
 
 #[derive(Clone)]

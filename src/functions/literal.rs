@@ -61,7 +61,7 @@ pub(super) fn integer(value: i64, data_type: DataType) -> Expr {
 
 /// The instant at which the statement began.
 pub(super) fn now(settings: &Settings) -> i64 {
-    settings.statement_start.as_microsecond()
+    settings.moment.observe().as_microsecond()
 }
 
 /// What a literal `epoch`, `now`, `today`, `yesterday` or `tomorrow` means as a date or time.

@@ -1,6 +1,6 @@
 //! How an operator's rows are spread and ordered, and how it needs its inputs' to be.
 
-use super::{AggregateKind, BuildSide, Exec, JoinExec, JoinMethod, PhysicalPlan};
+use super::{AggregateExec, AggregateKind, BuildSide, Exec, JoinExec, JoinMethod, PhysicalPlan};
 use crate::expr::{Direction, Expr, Named, SortKey};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,6 +110,15 @@ impl PhysicalPlan {
             Exec::TopK { .. } | Exec::Limit { .. } => unordered(Distribution::AllTuples),
             _ => Requirement::default(),
         }
+    }
+
+    /// Whether it may require an ordering of an input.
+    pub fn needs_order(&self) -> bool {
+        matches!(
+            self.exec(),
+            Exec::Aggregate(AggregateExec { kind: AggregateKind::Sort, .. })
+                | Exec::Join(JoinExec { method: JoinMethod::SortMerge, .. })
+        )
     }
 
     pub fn output_partitioning(&self) -> Partitioning {

@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 use wholestage_runtime::batch::Layout;
 
+use super::preparations::ensure_requirements;
 use crate::expr::Column;
 use crate::physical::{AggregateKind, Exec, JoinMethod, PhysicalPlan};
 use crate::plan::Plan;
@@ -38,12 +39,9 @@ pub(super) struct Costs(HashMap<usize, (PhysicalPlan, f64)>);
 impl Costs {
     /// With its inputs, and with the sorts that `EnsureRequirements` would add.
     pub fn of(&mut self, plan: &PhysicalPlan) -> f64 {
-        let inputs = plan.inputs().iter().enumerate().map(|(at, input)| {
-            let requirement = plan.requirement(at);
-            let sorted = requirement.ordering.is_empty() || requirement.is_met_by(input);
-            self.remembered(input) + if sorted { 0.0 } else { sort(input.estimated_rows()) }
-        });
-        inputs.sum::<f64>() + own_cost(plan)
+        let prepared = plan.needs_order().then(|| ensure_requirements(plan, 1)).flatten();
+        let inputs = prepared.as_ref().unwrap_or(plan).inputs();
+        inputs.iter().map(|input| self.remembered(input)).sum::<f64>() + own_cost(plan)
     }
 
     fn remembered(&mut self, plan: &PhysicalPlan) -> f64 {

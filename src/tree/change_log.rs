@@ -28,6 +28,10 @@ impl<'a> PlanChangeLogger<'a> {
         }
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
     pub fn log_rule<T: Display>(&self, rule: &Rule<T>, before: &T, after: &T) {
         if self.wants(self.rules, |entry| rule.answers_to(entry)) {
             let (name, plans) = (rule.display_name(), side_by_side(before, after));

@@ -1,7 +1,9 @@
 //! Data types, errors and settings: what every other layer speaks in.
 
+mod moment;
 mod settings;
 
+pub use moment::Moment;
 pub use settings::{Bytes, FactoryMode, MapKeyPolicy, Names, Setting, Settings};
 pub use wholestage_runtime::error;
 pub use wholestage_runtime::error::{Error, Result, Span};

@@ -17,7 +17,16 @@ fn figure(plan: &str, operator: &str, key: &str) -> f64 {
 
 #[test]
 fn plain() {
-    insta::assert_snapshot!(explained("", D), @"");
+    insta::assert_snapshot!(explained("", D), @r"
+    == Physical Plan ==
+    *(3) HashAggregate(keys=[n_regionkey#L], functions=[sum(n_nationkey#L), count(distinct n_name#)])
+    +- Exchange hashpartitioning(n_regionkey#L, 200), ENSURE_REQUIREMENTS
+       +- *(2) HashAggregate(keys=[n_regionkey#L], functions=[merge_sum(n_nationkey#L), partial_count(distinct n_name#)])
+          +- *(2) HashAggregate(keys=[n_regionkey#L, n_name#], functions=[merge_sum(n_nationkey#L)])
+             +- Exchange hashpartitioning(n_regionkey#L, n_name#, 200), ENSURE_REQUIREMENTS
+                +- *(1) HashAggregate(keys=[n_regionkey#L, n_name#], functions=[partial_sum(n_nationkey#L)])
+                   +- *(1) InMemoryTableScan nation [n_nationkey#L,n_name#,n_regionkey#L] PushedFilters: [], ReadSchema: struct<n_nationkey:bigint,n_name:string,n_regionkey:bigint>
+    ");
 }
 
 #[test]
@@ -34,7 +43,38 @@ fn extended() {
 
 #[test]
 fn formatted() {
-    insta::assert_snapshot!(explained("FORMATTED", K), @"");
+    insta::assert_snapshot!(explained("FORMATTED", K), @r"
+    == Physical Plan ==
+    * HashAggregate (4)
+    +- Exchange (3)
+       +- * HashAggregate (2)
+          +- * InMemoryTableScan (1)
+
+
+    (1) InMemoryTableScan [codegen id : 1]
+    Output [2]: [n_nationkey#L, n_regionkey#L]
+    Location: nation
+    PushedFilters: []
+    ReadSchema: struct<n_nationkey:bigint,n_regionkey:bigint>
+
+    (2) HashAggregate [codegen id : 1]
+    Input [2]: [n_nationkey#L, n_regionkey#L]
+    Keys [1]: [n_regionkey#L]
+    Functions [2]: [partial_avg(n_nationkey#L), partial_count(1)]
+    Aggregate Attributes [3]: [sum#, count#L, count#L]
+    Results [4]: [n_regionkey#L, sum#, count#L, count#L]
+
+    (3) Exchange
+    Input [4]: [n_regionkey#L, sum#, count#L, count#L]
+    Arguments: hashpartitioning(n_regionkey#L, 200), ENSURE_REQUIREMENTS
+
+    (4) HashAggregate [codegen id : 2]
+    Input [4]: [n_regionkey#L, sum#, count#L, count#L]
+    Keys [1]: [n_regionkey#L]
+    Functions [2]: [avg(n_nationkey#L), count(1)]
+    Aggregate Attributes [2]: [avg(n_nationkey#L)#, count(1)#L]
+    Results [3]: [n_regionkey#L, avg(n_nationkey#L)# AS a#, count(1)#L AS c#L]
+    ");
     let join = explained("FORMATTED", J);
     assert!(
         join.contains("Right keys [1]: [r_regionkey#L]\nJoin type: Inner\nJoin condition: None")
@@ -70,7 +110,7 @@ fn analyze_counts_rows_in_either_engine() {
         let rows =
             ["Filter", "BroadcastHashJoin", "Scan region"].map(|name| figure(&plan, name, "rows="));
         assert_eq!(rows, [15.0, 15.0, 5.0], "{plan}");
-        assert!(plan.contains("Stage 2: ") && plan.contains("optimization"), "{plan}");
+        assert!(plan.contains("; ran for ") && plan.contains("optimization"), "{plan}");
     }
 }
 
@@ -83,7 +123,24 @@ fn analyze_finds_the_costly_operator_of_a_loop() {
 
 #[test]
 fn distributed() {
-    insta::assert_snapshot!(explained("(TYPE DISTRIBUTED)", K), @"");
+    insta::assert_snapshot!(explained("(TYPE DISTRIBUTED)", K), @r"
+    Fragment 0 [SINGLE]
+        Output layout: [n_regionkey, a, c]
+        Output partitioning: SINGLE []
+        RemoteSource[1]
+
+    Fragment 1 [HASH]
+        Output layout: [n_regionkey, a, c]
+        Output partitioning: SINGLE []
+        *(2) HashAggregate(keys=[n_regionkey#L], functions=[avg(n_nationkey#L), count(1)])
+        +- RemoteSource[2]
+
+    Fragment 2 [SOURCE]
+        Output layout: [n_regionkey, sum, count, count]
+        Output partitioning: HASH [n_regionkey]
+        *(1) HashAggregate(keys=[n_regionkey#L], functions=[partial_avg(n_nationkey#L), partial_count(1)])
+        +- *(1) InMemoryTableScan nation [n_nationkey#L,n_regionkey#L] PushedFilters: [], ReadSchema: struct<n_nationkey:bigint,n_regionkey:bigint>
+    ");
     let fragments =
         |sql| tpch(&[]).sql(sql).unwrap().query_execution().physical().unwrap().fragments();
     let kinds = Vec::from_iter(fragments(K).iter().map(|fragment| fragment.kind));

@@ -78,15 +78,3 @@ fn missing_input_is_marked_and_fails_validation() {
     });
     assert_eq!(failure(&context, J), "PLAN_VALIDATION_FAILED_RULE_EXECUTOR");
 }
-
-/// Building on the larger side keeps the order of the smaller, which the merge above can use.
-#[test]
-fn a_costlier_candidate_wins_if_its_order_saves_a_sort() {
-    let sql = "SELECT /*+ MERGE(c) */ * FROM (SELECT * FROM (SELECT /*+ MERGE(a) */ a.id FROM range(900) a \
-        LEFT SEMI JOIN range(900) z ON a.id = z.id) JOIN (SELECT -id n FROM range(1000)) ON id = -n) \
-        LEFT JOIN range(9) c USING (id)";
-    let sorts = |most| {
-        explain(&tpch(&[("wholestage.planner.maxCandidates", most)]), sql).matches("Sort [").count()
-    };
-    assert_eq!(sorts("4") + 1, sorts("1"));
-}

@@ -3,6 +3,7 @@
 mod api;
 mod arrow;
 mod cli;
+mod docs;
 mod explain;
 mod extending;
 mod files;

@@ -178,8 +178,7 @@ fn aggregates_agree_under_every_switch() {
         "combineAdjacentAggregation",
         "replaceHashWithSortAgg",
     ];
-    let in_order =
-        "SELECT id, count(DISTINCT id % 2), size(collect_list(id)) FROM range(3) GROUP BY id";
+    let in_order = "SELECT k, count(DISTINCT id % 2), size(collect_list(id)) FROM (SELECT id, id % 3 k FROM range(9) ORDER BY k LIMIT 7) GROUP BY k";
     for (engine, switch) in itertools::iproduct!([COMPILED, INTERPRETED], switches) {
         let context =
             tpch(&[engine, &[(&format!("spark.sql.execution.{switch}"), "false")]].concat());
@@ -188,7 +187,7 @@ fn aggregates_agree_under_every_switch() {
             ["0 10.0 5", "1 9.4 5", "2 13.6 5", "3 15.4 5", "4 11.6 5"]
         );
         assert_eq!(sorted(&context, D), ["0 5 50", "1 5 47", "2 5 68", "3 5 77", "4 5 58"]);
-        assert_eq!(sorted(&context, in_order), ["0 1 1", "1 1 1", "2 1 1"]);
+        assert_eq!(sorted(&context, in_order), ["0 2 3", "1 2 3", "2 1 1"]);
     }
 }
 
@@ -210,13 +209,17 @@ fn the_kind_of_aggregate_follows_its_buffer_and_the_switches() {
 
 #[test]
 fn input_in_order_needs_one_sort_aggregate() {
-    let sql = "SELECT id, count(*) FROM range(100) GROUP BY id";
-    let plan = |switch: &str| {
-        operators(&tpch(&[(&format!("spark.sql.execution.{switch}"), "false")]), sql)
+    let kept = ("spark.sql.optimizer.excludedRules", "RemoveRedundantAggregates");
+    let plan = |switch: &str, value| {
+        let context = tpch(&[kept, (&format!("spark.sql.execution.{switch}"), value)]);
+        operators(&context, "SELECT id, count(*) FROM range(100) GROUP BY id")
     };
-    assert_eq!(operators(&tpch(&[]), sql), ["SortAggregate", "Range"]);
-    assert_eq!(plan("replaceHashWithSortAgg"), ["HashAggregate", "Range"]);
-    assert_eq!(plan("combineAdjacentAggregation"), ["SortAggregate", "SortAggregate", "Range"]);
+    assert_eq!(plan("replaceHashWithSortAgg", "true"), ["SortAggregate", "Range"]);
+    assert_eq!(plan("replaceHashWithSortAgg", "false"), ["HashAggregate", "Range"]);
+    assert_eq!(
+        plan("combineAdjacentAggregation", "false"),
+        ["SortAggregate", "SortAggregate", "Range"]
+    );
 }
 
 #[test]
@@ -269,6 +272,17 @@ fn too_many_fields_fall_back_unless_that_is_forbidden() {
 #[test]
 fn a_second_run_compiles_nothing() {
     let context = tpch(&[COMPILED, &[("wholestage.threads", "3")]].concat());
-    assert!(!run(&context, K).timing().compile.is_zero());
-    assert!(run(&context, K).timing().compile.is_zero());
+    assert_ne!(run(&context, K).timing().loops_compiled, 0);
+    assert_eq!(run(&context, K).timing().loops_compiled, 0);
+}
+
+/// Building on the larger side keeps the order of the smaller, which the aggregate can use.
+#[test]
+fn a_costlier_candidate_wins_if_its_order_saves_a_sort() {
+    let sql = "SELECT id, sum(n) FROM range(900) JOIN (SELECT id % 950 n FROM range(1000)) ON id = n GROUP BY id";
+    let sorts = |most| {
+        let sorting = ("spark.sql.execution.useHashAggregateExec", "false");
+        count(&tpch(&[sorting, ("wholestage.planner.maxCandidates", most)]), sql, "Sort")
+    };
+    assert_eq!((sorts("4"), sorts("1")), (0, 2));
 }

@@ -39,8 +39,10 @@ pub struct Rows {
 /// Where the time of one run went, after planning.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Timing {
-    /// Generating machine code; zero if all of it was cached.
+    /// Generating code, and compiling what was not in the cache.
     pub compile: Duration,
+    /// How many loops were not in the cache.
+    pub loops_compiled: usize,
     /// All the rest.
     pub run: Duration,
 }

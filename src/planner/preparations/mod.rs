@@ -4,6 +4,7 @@ mod operators;
 mod requirements;
 mod stages;
 
+pub(super) use self::requirements::ensure_requirements;
 use crate::physical::PhysicalPlan;
 use crate::tree::{Rule, RuleBatch, RuleExecutor, Tree};
 use crate::types::{Result, Settings};
@@ -14,7 +15,7 @@ pub(super) fn prepare(plan: PhysicalPlan, settings: &Settings) -> Result<Physica
         Some(Rule::up(operators::merge_project_into_aggregate).spark("CollapseProject")),
         Some(Rule::up(operators::limit_window_ranks).spark("InferWindowGroupLimit")),
         Some(Rule::new("EnsureRequirements", move |plan: &PhysicalPlan| {
-            Ok(plan.transform_up(|node| requirements::ensure(node, partitions)))
+            Ok(plan.transform_up(|node| ensure_requirements(node, partitions)))
         })),
         settings
             .combine_aggregation

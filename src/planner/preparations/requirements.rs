@@ -3,7 +3,7 @@
 use crate::expr::Expr;
 use crate::physical::{Distribution, Exec, Partitioning, PhysicalPlan, Requirement};
 
-pub(super) fn ensure(plan: &PhysicalPlan, partitions: usize) -> Option<PhysicalPlan> {
+pub fn ensure_requirements(plan: &PhysicalPlan, partitions: usize) -> Option<PhysicalPlan> {
     let inputs = plan.inputs();
     let needs: Vec<Requirement> = (0..inputs.len()).map(|at| plan.requirement(at)).collect();
     let lined_up = match &needs[..] {

@@ -10,7 +10,7 @@ use wholestage_runtime::error;
 
 use self::text::FromText;
 pub use self::text::{Bytes, FactoryMode, MapKeyPolicy, Names};
-use super::Result;
+use super::{Moment, Result};
 
 /// A setting that this engine honours.
 #[derive(Debug)]
@@ -27,8 +27,7 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub struct Settings {
             $(#[doc = $doc] pub $field: $type,)*
-            /// The time that `now()` gives throughout a statement.
-            pub statement_start: jiff::Timestamp,
+            pub moment: Moment,
             /// Whatever was set, as it was written; also keys that are the user's own.
             given: BTreeMap<String, String>,
         }
@@ -37,7 +36,7 @@ macro_rules! settings {
             fn default() -> Settings {
                 Settings {
                     $($field: FromText::from_setting(None $(.or(Some($default)))?).expect($key),)*
-                    statement_start: jiff::Timestamp::now(),
+                    moment: Moment::default(),
                     given: BTreeMap::new(),
                 }
             }
@@ -83,6 +82,8 @@ settings! {
     cost_based: bool = "wholestage.planner.costBased" or "true";
     /// The most physical plans kept for each logical operator.
     max_candidates: usize = "wholestage.planner.maxCandidates" or "4";
+    /// The most queries whose plans are kept, for when the same text comes again.
+    plan_cache_entries: u64 = "wholestage.planner.cache.maxEntries" or "100";
     /// The largest estimated build side of a broadcast hash join; -1 forbids it. Unset: any size.
     broadcast_threshold: Option<Bytes> = "spark.sql.autoBroadcastJoinThreshold";
     /// Whether a join that cannot broadcast sorts and merges, or else builds a hash table.
@@ -169,9 +170,9 @@ impl Settings {
         self.given.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// The settings for a statement that begins at this moment.
-    pub fn starting_now(&self) -> Settings {
-        Settings { statement_start: jiff::Timestamp::now(), ..self.clone() }
+    /// The same settings, with a moment of their own.
+    pub fn for_new_statement(&self) -> Settings {
+        Settings { moment: Moment::default(), ..self.clone() }
     }
 
     pub fn validates_plans(&self) -> bool {
