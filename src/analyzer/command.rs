@@ -232,6 +232,7 @@ impl Analyzer<'_> {
             options: table.options.iter().filter(|(key, _)| key != "path").cloned().collect(),
             fields: (!fields.is_empty()).then_some(fields),
             partitioned_by: table.partitioned_by.iter().map(ToString::to_string).collect(),
+            buckets: table.buckets.clone(),
         };
         Source::open(source, self.settings)
     }

@@ -15,6 +15,10 @@ use crate::types::Result;
 
 impl QueryExecution {
     pub(super) fn explain(&self, mode: ExplainMode) -> Result<String> {
+        self.guarded(|| self.describe(mode))
+    }
+
+    fn describe(&self, mode: ExplainMode) -> Result<String> {
         let plan = self.physical()?;
         Ok(match mode {
             ExplainMode::Plain => sections([("Physical Plan", plan.to_string())]),

@@ -60,7 +60,7 @@ impl DataFrame {
 
     /// What `EXPLAIN` shows. Only the modes that analyze run the query.
     pub fn explain(&self, mode: ExplainMode) -> Result<String> {
-        guarded(|| self.query.explain(mode))
+        self.query.explain(mode)
     }
 
     /// Runs the query compiled, however small its input, and then interpreted.

@@ -20,8 +20,13 @@ pub use rows::{Comparison, Rows, Timing, printable};
 
 use crate::types::{Error, Result};
 
-/// Runs `work` so that no bug and no deep statement can end the host's process. A new stack is
-/// mapped only if this thread's is short; the deep recursions extend it further as they go.
+/// Runs `work` so that no bug can end the host's process.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    stacker::maybe_grow(1 << 20, 64 << 20, || Error::catch(work))
+    guarded_to_depth(0, work)
+}
+
+/// The same, for work on a tree of this depth. A new stack is mapped only if the thread's is short.
+fn guarded_to_depth<T>(depth: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let needed = (1 << 20) + depth * (8 << 10);
+    stacker::maybe_grow(needed, 128 << 20, || Error::catch(work))
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::session::Session;
-use super::{Rows, Timing, guarded};
+use super::{Rows, Timing, guarded_to_depth};
 use crate::execution::{Metrics, SegmentEngine};
 use crate::expr::Column;
 use crate::physical::PhysicalPlan;
@@ -35,7 +35,15 @@ impl QueryExecution {
         analyzed: Plan,
     ) -> QueryExecution {
         let (optimized, physical) = Default::default();
-        QueryExecution { session, parsed, is_repeatable: false, tracker, analyzed, optimized, physical }
+        QueryExecution {
+            session,
+            parsed,
+            is_repeatable: false,
+            tracker,
+            analyzed,
+            optimized,
+            physical,
+        }
     }
 
     /// The time that each phase and each rule has taken so far.
@@ -73,8 +81,12 @@ impl QueryExecution {
         name: &'static str,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<&'a T> {
-        let result = result.get_or_init(|| self.tracker.measure_phase(name, || guarded(work)));
+        let result = result.get_or_init(|| self.tracker.measure_phase(name, || self.guarded(work)));
         result.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        guarded_to_depth(self.parsed.as_ref().map_or(0, Query::depth), work)
     }
 
     pub(super) fn fields(&self) -> Vec<Field> {
@@ -89,7 +101,7 @@ impl QueryExecution {
     /// If `metered`, the metrics tell of each operator too.
     pub(super) fn run(&self, metered: bool) -> Result<(Rows, Metrics)> {
         let (plan, start) = (self.physical()?, Instant::now());
-        let outcome = guarded(|| self.session.run(plan, metered))?;
+        let outcome = self.guarded(|| self.session.run(plan, metered))?;
         let compile = outcome.metrics.compile_time();
         let segments = outcome.metrics.segments.iter();
         let loops_compiled = segments.filter(|s| s.engine == SegmentEngine::Compiled).count();
@@ -125,6 +137,11 @@ impl QueryExecution {
     }
 
     fn analyzed_copy(&self, tracker: PlanningTracker) -> QueryExecution {
-        QueryExecution::new(self.session.clone(), tracker, self.parsed.clone(), self.analyzed.clone())
+        QueryExecution::new(
+            self.session.clone(),
+            tracker,
+            self.parsed.clone(),
+            self.analyzed.clone(),
+        )
     }
 }

@@ -13,5 +13,5 @@ pub use aggregate::{AggregateExec, AggregateExpression, AggregateKind, Aggregate
 pub use fallback::FallbackReason;
 pub use fragments::{Fragment, FragmentKind};
 pub use join::{BuildSide, JoinExec, JoinKey, JoinMethod};
-pub use node::{BatchOperator, Exec, PhysicalPlan};
+pub use node::{BatchOperator, BucketUse, Exec, PhysicalPlan};
 pub use properties::{Distribution, Partitioning, Requirement};

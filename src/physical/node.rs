@@ -31,6 +31,8 @@ pub enum Exec {
     Scan {
         scan: Scan,
         pushed_filters: Vec<Expr>,
+        /// `None` if the table has no buckets.
+        buckets: Option<BucketUse>,
     },
     Range(Series),
     LocalTable {
@@ -90,6 +92,15 @@ pub enum Exec {
     },
     /// A strategy's placeholder for a subtree that it leaves to the planner.
     PlanLater(Plan),
+}
+
+/// Whether a scan has a partition for each bucket, and if not, why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BucketUse {
+    Used,
+    Unneeded,
+    SwitchedOff,
+    ColumnsNotRead,
 }
 
 /// Turns each batch into another, on any thread and in any order.

@@ -1,7 +1,10 @@
 //! How an operator's rows are spread and ordered, and how it needs its inputs' to be.
 
-use super::{AggregateExec, AggregateKind, BuildSide, Exec, JoinExec, JoinMethod, PhysicalPlan};
-use crate::expr::{Direction, Expr, Named, SortKey};
+use super::{
+    AggregateExec, AggregateKind, BucketUse, BuildSide, Exec, JoinExec, JoinMethod, PhysicalPlan,
+};
+use crate::expr::{Column, Direction, Expr, Named, SortKey};
+use crate::plan::Scan;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Partitioning {
@@ -128,6 +131,9 @@ impl PhysicalPlan {
             Exec::LocalTable { .. } | Exec::TopK { .. } | Exec::Limit { .. } => {
                 Partitioning::Single
             }
+            Exec::Scan { scan, buckets: Some(BucketUse::Used), .. } => {
+                by_buckets(scan).unwrap_or(Partitioning::Unknown)
+            }
             Exec::Range(_) => Partitioning::Range(self.output_ordering(), 1),
             Exec::Project(list) => of_input(0).renamed(list),
             Exec::Aggregate(aggregate) => of_input(0)
@@ -175,6 +181,13 @@ impl PhysicalPlan {
             _ => Vec::new(),
         }
     }
+}
+
+/// No order comes with it: the engine reads all buckets as one stream, which is in none.
+fn by_buckets(scan: &Scan) -> Option<Partitioning> {
+    let bucketing = scan.table.bucketing()?;
+    let keys = bucketing.columns(&scan.fields, &scan.columns)?;
+    Some(Partitioning::Hash(keys.into_iter().map(Column::expr).collect(), bucketing.count))
 }
 
 fn join_requirement(join: &JoinExec, side: BuildSide) -> Requirement {

@@ -24,7 +24,7 @@ impl PhysicalPlan {
         let has =
             |column: &Column| self.inputs().iter().any(|input| input.output().contains(column));
         match self.exec() {
-            Exec::Scan { pushed_filters, scan } => {
+            Exec::Scan { pushed_filters, scan, .. } => {
                 unknown(pushed_filters, |column| scan.columns.contains(column))
             }
             Exec::Filter(condition) => unknown([condition], has),

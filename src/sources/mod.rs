@@ -12,6 +12,6 @@ mod text;
 pub mod tpch;
 
 pub use arrow::ArrowTable;
-pub use files::{FileSource, FileTable, Format};
+pub use files::{Bucketing, FileSource, FileTable, Format};
 pub use memory::MemoryTable;
 pub use table::{Consume, Reader, Scan, ScanRequest, Table};

@@ -9,6 +9,7 @@ use wholestage_runtime::state::Relation;
 use wholestage_runtime::vector::Filter;
 use wholestage_runtime::workers::Workers;
 
+use super::Bucketing;
 use crate::expr::{Column, Expr};
 use crate::stats::TableStatistics;
 use crate::types::{Field, Result};
@@ -27,6 +28,10 @@ pub trait Table: Debug + Send + Sync {
 
     /// Computed on first use, and kept.
     fn statistics(&self) -> Arc<TableStatistics>;
+
+    fn bucketing(&self) -> Option<&Bucketing> {
+        None
+    }
 
     fn scan(&self, request: &ScanRequest) -> Result<Scan>;
 }

@@ -98,6 +98,29 @@ fn each_statement_has_one_time_of_its_own() {
 }
 
 #[test]
+fn a_repeated_text_is_planned_again_only_if_its_plan_could_differ() {
+    let (context, folder) = (tpch(&[]), tempfile::tempdir().unwrap());
+    let is_planned = |sql: &str| {
+        let frame = context.sql(sql).unwrap();
+        frame.run().unwrap();
+        !frame.query_execution().tracker().phases().is_empty()
+    };
+    assert_eq!([K, K].map(is_planned), [true, false]);
+    context
+        .sql("CREATE OR REPLACE TEMP VIEW nation AS SELECT 1 n_regionkey, 2 n_nationkey")
+        .unwrap();
+    assert_eq!(query(&context, K), ["1 2.0 1"]);
+
+    std::fs::write(folder.path().join("t.csv"), "1").unwrap();
+    let by_path = format!("SELECT * FROM csv.`{}`", folder.path().display());
+    for sql in ["SELECT rand()", "SELECT current_date", "SELECT date'today'", &by_path] {
+        assert_eq!([sql, sql].map(is_planned), [true, true], "{sql}");
+    }
+    context.set("wholestage.planner.cache.maxEntries", "0").unwrap();
+    assert_eq!([K, K].map(is_planned), [true, true]);
+}
+
+#[test]
 fn deep_statements_do_not_overflow_an_ordinary_thread() {
     let deep = |depth: usize| {
         let sum = format!("SELECT id{} FROM range(1)", " + id".repeat(depth));

@@ -9,12 +9,20 @@ use crate::support::{explain, failure, query, run, tpch};
 fn bucketed(settings: &[(&str, &str)]) -> (Context, TempDir) {
     let (context, folder) = (tpch(settings), tempfile::tempdir().unwrap());
     for bucket in 0..4 {
-        let rows = format!("SELECT id % 10 k, id v FROM range(100) WHERE pmod(hash(id % 10), 4) = {bucket}");
+        let rows = format!(
+            "SELECT id % 10 k, id v FROM range(100) WHERE pmod(hash(id % 10), 4) = {bucket}"
+        );
         let file = folder.path().join(format!("part-0-a_b_0000{bucket}.c000.csv"));
         std::fs::write(file, run(&context, &rows).to_csv().unwrap()).unwrap();
     }
     let layout = "USING csv OPTIONS (header 'true') CLUSTERED BY (k) INTO 4 BUCKETS";
-    run(&context, &format!("CREATE TABLE b (k BIGINT, v BIGINT) {layout} LOCATION '{}'", folder.path().display()));
+    run(
+        &context,
+        &format!(
+            "CREATE TABLE b (k BIGINT, v BIGINT) {layout} LOCATION '{}'",
+            folder.path().display()
+        ),
+    );
     (context, folder)
 }
 
@@ -27,7 +35,8 @@ fn aggregates_by_the_bucket_column_need_no_exchange() {
     assert!(plan.contains("Bucketed: true") && !plan.contains("Exchange"), "{plan}");
     assert_eq!(plan.matches("HashAggregate").count(), 1);
     assert!(query(&context, SUMS).contains(&"3 480".into()));
-    let twice = "SELECT j, count(*) FROM (SELECT k j, sum(v) t FROM b GROUP BY k) WHERE t > 3 GROUP BY j";
+    let twice =
+        "SELECT j, count(*) FROM (SELECT k j, sum(v) t FROM b GROUP BY k) WHERE t > 3 GROUP BY j";
     assert!(!explain(&context, twice).contains("Exchange"));
 }
 
@@ -62,11 +71,15 @@ fn a_merge_join_moves_only_the_other_side() {
 fn equalities_skip_the_other_buckets() {
     let (context, folder) = bucketed(&[]);
     let sum = |condition: &str| format!("SELECT sum(v) FROM b WHERE {condition}");
-    for (condition, total) in [("k IN (3, 4)", "970"), ("k = 3 OR v = 0", "480"), ("k = 3 OR k IS NULL", "480")] {
+    for (condition, total) in
+        [("k IN (3, 4)", "970"), ("k = 3 OR v = 0", "480"), ("k = 3 OR k IS NULL", "480")]
+    {
         assert_eq!(query(&context, &sum(condition)), [total]);
     }
     assert!(!explain(&context, &sum("k = 3 OR v = 0")).contains("SelectedBucketsCount"));
-    assert!(explain(&context, &sum("k = 3 AND v > 5")).contains("SelectedBucketsCount: 1 out of 4"));
+    assert!(
+        explain(&context, &sum("k = 3 AND v > 5")).contains("SelectedBucketsCount: 1 out of 4")
+    );
 
     // A row in the wrong bucket shows which files are read.
     let elsewhere = &query(&context, "SELECT pmod(hash(3L) + 1, 4)")[0];

@@ -2,6 +2,7 @@
 
 mod api;
 mod arrow;
+mod buckets;
 mod cli;
 mod docs;
 mod explain;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
-use super::operators::{arguments, join_condition, join_keys, list, read_schema, source_filter};
+use super::operators::{arguments, join_condition, join_keys, list, scan_details};
 use super::post_order;
 use crate::physical::{BuildSide, Exec, PhysicalPlan};
 use crate::tree::draw_with;
@@ -30,12 +30,10 @@ fn block(plan: &PhysicalPlan, number: usize) -> String {
 fn fields(plan: &PhysicalPlan) -> Vec<String> {
     let input = || counted("Input", plan.inputs()[0].output());
     match plan.exec() {
-        Exec::Scan { scan, pushed_filters } => vec![
-            counted("Output", plan.output()),
-            format!("Location: {}", scan.name),
-            format!("PushedFilters: {}", list(pushed_filters.iter().map(source_filter))),
-            format!("ReadSchema: {}", read_schema(&scan.columns)),
-        ],
+        Exec::Scan { scan, .. } => {
+            let place = vec![counted("Output", plan.output()), format!("Location: {}", scan.name)];
+            [place, scan_details(plan.exec())].concat()
+        }
         Exec::Filter(condition) => vec![input(), format!("Condition : {condition}")],
         Exec::Project(items) => vec![counted("Output", items), input()],
         Exec::Aggregate(aggregate) => vec![

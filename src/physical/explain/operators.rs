@@ -4,9 +4,10 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
-use crate::expr::{Column, Comparison, Expr, ExprKind};
+use crate::expr::{Comparison, Expr, ExprKind};
 use crate::physical::{
-    AggregateExpression, AggregateMode, BuildSide, Exec, JoinExec, Partitioning, PhysicalPlan,
+    AggregateExpression, AggregateMode, BucketUse, BuildSide, Exec, JoinExec, Partitioning,
+    PhysicalPlan,
 };
 use crate::plan::Series;
 use crate::tree::Tree;
@@ -19,13 +20,14 @@ pub(super) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 pub(super) fn arguments(plan: &PhysicalPlan) -> String {
     let output = || list(plan.output());
     match plan.exec() {
-        Exec::Scan { scan, pushed_filters } => format!(
-            "{} [{}] PushedFilters: {}, ReadSchema: {}",
-            scan.name,
-            scan.columns.iter().join(","),
-            list(pushed_filters.iter().map(source_filter)),
-            read_schema(&scan.columns),
-        ),
+        Exec::Scan { scan, .. } => {
+            format!(
+                "{} [{}] {}",
+                scan.name,
+                scan.columns.iter().join(","),
+                scan_details(plan.exec()).join(", ")
+            )
+        }
         Exec::Range(Series { start, end, step, .. }) => format!("({start}, {end}, step={step})"),
         Exec::LocalTable { rows, .. } if rows.is_empty() => format!("<empty>, {}", output()),
         Exec::Filter(condition) => condition.to_string(),
@@ -87,12 +89,30 @@ pub(super) fn join_condition(join: &JoinExec) -> Option<String> {
     (!join.condition.conjuncts().is_empty()).then(|| join.condition.to_string())
 }
 
-pub(super) fn read_schema(columns: &[Column]) -> String {
-    format!("struct<{}>", columns.iter().map(|c| format!("{}:{}", c.name, c.data_type)).join(","))
+/// What a scan reads, each as `Name: value`.
+pub(super) fn scan_details(exec: &Exec) -> Vec<String> {
+    let Exec::Scan { scan, pushed_filters, buckets } = exec else { return Vec::new() };
+    let bucketed = buckets.map(|buckets| match buckets {
+        BucketUse::Used => "Bucketed: true",
+        BucketUse::Unneeded => "Bucketed: false (disabled by query planner)",
+        BucketUse::SwitchedOff => "Bucketed: false (disabled by configuration)",
+        BucketUse::ColumnsNotRead => "Bucketed: false (bucket column(s) not read)",
+    });
+    let selected = scan.table.bucketing().and_then(|bucketing| {
+        let selected = bucketing.select(&scan.fields, &scan.columns, pushed_filters)?;
+        Some(format!("SelectedBucketsCount: {} out of {}", selected.len(), bucketing.count))
+    });
+    let filters = format!("PushedFilters: {}", list(pushed_filters.iter().map(source_filter)));
+    let fields = scan.columns.iter().map(|column| format!("{}:{}", column.name, column.data_type));
+    let schema = format!("ReadSchema: struct<{}>", fields.format(","));
+    [bucketed.map(String::from), Some(filters), Some(schema), selected]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// In the form of Spark's data source filters, where it has one.
-pub(super) fn source_filter(filter: &Expr) -> String {
+fn source_filter(filter: &Expr) -> String {
     let apply = |name: &str, show: fn(&Expr) -> String| {
         format!("{name}({})", filter.args().iter().map(show).join(","))
     };

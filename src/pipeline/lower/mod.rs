@@ -65,7 +65,7 @@ impl Lowering {
     fn operator(&mut self, site: Site) -> Result<Pipeline> {
         let Site { plan, stage, filters, .. } = site;
         Ok(match plan.exec() {
-            Exec::Scan { scan, pushed_filters } => {
+            Exec::Scan { scan, pushed_filters, .. } => {
                 site.source(Source::Table { scan: scan.clone(), filters: pushed_filters.clone() })
             }
             Exec::Range(series) => site.source(Source::Range(series.clone())),

@@ -1,5 +1,6 @@
 //! The rules that make a chosen plan ready to run.
 
+mod buckets;
 mod operators;
 mod requirements;
 mod stages;
@@ -23,6 +24,10 @@ pub(super) fn prepare(plan: PhysicalPlan, settings: &Settings) -> Result<Physica
         settings
             .replace_hash_with_sort
             .then(|| Rule::up(operators::aggregate_sorted_input).spark("ReplaceHashWithSortAgg")),
+        settings.auto_bucketed_scan.then(|| {
+            Rule::whole(buckets::disable_unnecessary_buckets)
+                .spark("DisableUnnecessaryBucketedScan")
+        }),
         Some(Rule::new("CollapseCodegenStages", |plan| Ok(stages::collapse(plan, settings)))),
     ];
     let batch = RuleBatch::once("Preparations", rules.into_iter().flatten().collect());

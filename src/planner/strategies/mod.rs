@@ -5,7 +5,7 @@ mod joins;
 
 use super::search::Candidate;
 use crate::expr::Expr;
-use crate::physical::{Exec, PhysicalPlan};
+use crate::physical::{BucketUse, Exec, PhysicalPlan};
 use crate::plan::{Operator, Plan, SetOperation};
 use crate::types::Settings;
 
@@ -28,7 +28,7 @@ pub(super) const BUILT_IN: &[BuiltIn] = &[
     |logical, _| unforced(limit(logical)),
     |logical, settings| unforced(aggregates::aggregate(logical, settings)),
     joins::join,
-    |logical, _| unforced(scan(logical)),
+    |logical, settings| unforced(scan(logical, settings)),
     |logical, _| unforced(basic(logical)),
 ];
 
@@ -61,10 +61,17 @@ fn top_k(input: &Plan, limit: u64, offset: u64) -> Option<PhysicalPlan> {
 }
 
 /// A scan, with the filter on it if there is one.
-fn scan(logical: &Plan) -> Option<PhysicalPlan> {
+fn scan(logical: &Plan, settings: &Settings) -> Option<PhysicalPlan> {
     let read = |table: &Plan, pushed_filters| {
         let Operator::Scan(scan) = table.operator() else { return None };
-        let exec = Exec::Scan { scan: scan.clone(), pushed_filters };
+        let buckets = scan.table.bucketing().map(|bucketing| {
+            match bucketing.columns(&scan.fields, &scan.columns) {
+                _ if !settings.bucketing => BucketUse::SwitchedOff,
+                Some(_) => BucketUse::Used,
+                None => BucketUse::ColumnsNotRead,
+            }
+        });
+        let exec = Exec::Scan { scan: scan.clone(), pushed_filters, buckets };
         Some(PhysicalPlan::new(exec, []).implementing(Some(table)))
     };
     match logical.operator() {

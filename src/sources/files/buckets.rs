@@ -22,7 +22,9 @@ impl Bucketing {
     pub(super) fn new(declared: &Buckets, fields: &[Field]) -> Result<Bucketing> {
         let position = |name: &str| {
             let found = fields.iter().position(|field| same_name(&field.name, name));
-            found.ok_or_else(|| error!(COLUMN_NOT_DEFINED_IN_TABLE, "The files have no column `{name}`."))
+            found.ok_or_else(|| {
+                error!(COLUMN_NOT_DEFINED_IN_TABLE, "The files have no column `{name}`.")
+            })
         };
         if !(1..=100_000).contains(&declared.count) {
             return Err(error!(INVALID_BUCKET_COUNT, "A table has 1 to 100000 buckets."));
@@ -38,7 +40,12 @@ impl Bucketing {
     }
 
     /// The only buckets in which a row can pass `filters`; `None` if it may be in any.
-    pub fn select(&self, fields: &[usize], columns: &[Column], filters: &[Expr]) -> Option<BTreeSet<usize>> {
+    pub fn select(
+        &self,
+        fields: &[usize],
+        columns: &[Column],
+        filters: &[Expr],
+    ) -> Option<BTreeSet<usize>> {
         let [key] = self.columns(fields, columns)?[..] else { return None };
         self.passing(&Expr::all(filters.iter().cloned()), key)
     }
@@ -69,7 +76,8 @@ impl Bucketing {
     /// The number after the last `_` of its name, as in `part-0-a1b2_00003.c000.parquet`.
     pub(super) fn bucket_of(&self, file: &DataFile) -> Result<usize> {
         let name = file.path.file_name().unwrap_or_default().to_string_lossy();
-        let number = name.rsplit_once('_').and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+        let number =
+            name.rsplit_once('_').and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
         number.filter(|&bucket| bucket < self.count).ok_or_else(|| {
             let (path, count) = (file.path.display(), self.count);
             error!(INVALID_BUCKET_FILE, "The name of {path} has no bucket number below {count}.")

@@ -1,5 +1,6 @@
 //! Tables over files and folders, whatever their format.
 
+mod buckets;
 mod format;
 mod listing;
 mod options;
@@ -11,6 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use itertools::Itertools;
 use wholestage_runtime::kernels::records::Options;
 
+pub use self::buckets::Bucketing;
 pub use self::format::Format;
 pub(super) use self::format::{FileFormat, FileReader, Opened, Opening, Sample};
 use self::listing::Location;
@@ -20,6 +22,7 @@ use self::partitioned::PartitionedReader;
 use self::partitions::Partitions;
 use super::{Scan, ScanRequest, Table};
 use crate::stats::TableStatistics;
+use crate::syntax::Buckets;
 use crate::types::{Error, Field, Result, Settings, error};
 
 /// What `USING format OPTIONS (...) LOCATION path` says.
@@ -34,6 +37,7 @@ pub struct FileSource {
     pub fields: Option<Vec<Field>>,
     /// Those of `fields` that come from the names of folders, even while there are none.
     pub partitioned_by: Vec<String>,
+    pub buckets: Option<Buckets>,
 }
 
 /// Its columns are fixed when it is opened; its files are listed again for each scan.
@@ -45,6 +49,7 @@ pub struct FileTable {
     /// Those that the files hold, then those that their folders name.
     fields: Vec<Field>,
     stored_fields: usize,
+    bucketing: Option<Bucketing>,
     settings: Settings,
     snapshot: Mutex<Arc<Snapshot>>,
 }
@@ -84,6 +89,8 @@ impl FileTable {
         // The folder's value counts where a file has a partition column too. CSV goes by position.
         fields.retain(|field| kind == Format::Csv || is_stored(field));
         let stored_fields = fields.len();
+        let bucketing =
+            source.buckets.map(|buckets| Bucketing::new(&buckets, &fields)).transpose()?;
         let snapshot = Mutex::new(Snapshot::new(files, &keys, settings)?);
         fields.extend(keys);
         fields.iter_mut().for_each(|field| field.nullable = true);
@@ -92,7 +99,16 @@ impl FileTable {
             return Err(error!(COLUMN_ALREADY_EXISTS, "{} has two columns `{name}`.", source.path));
         }
         let (scan_name, settings) = (format!("FileScan {kind}"), settings.clone());
-        Ok(FileTable { location, format, scan_name, fields, stored_fields, settings, snapshot })
+        Ok(FileTable {
+            location,
+            format,
+            scan_name,
+            fields,
+            stored_fields,
+            bucketing,
+            settings,
+            snapshot,
+        })
     }
 
     /// The files as they are now. What is known of those that have not changed is kept.
@@ -168,10 +184,15 @@ impl Table for FileTable {
         snapshot.statistics.get_or_init(estimate).clone()
     }
 
+    fn bucketing(&self) -> Option<&Bucketing> {
+        self.bucketing.as_ref()
+    }
+
     fn scan(&self, request: &ScanRequest) -> Result<Scan> {
         let snapshot = self.refresh()?;
         let stored = &self.fields[..self.stored_fields];
-        let reader = PartitionedReader::new(&*self.format, stored, &snapshot, request)?;
+        let reader =
+            PartitionedReader::new(&*self.format, stored, self.bucketing(), &snapshot, request)?;
         Ok(Scan::Stream(Box::new(reader)))
     }
 }

@@ -1,4 +1,4 @@
-//! A scan of files that skips whole partitions, and adds the partition columns to the rest.
+//! A scan of files that skips whole partitions and buckets, and adds the partition columns to the rest.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use itertools::{Either, Itertools};
 use wholestage_runtime::batch::{Batch, Shape};
 use wholestage_runtime::vector::{Filter, Mask, Simd, Test};
 
-use super::{FileFormat, FileReader, Snapshot};
+use super::{Bucketing, FileFormat, FileReader, Snapshot};
 use crate::expr::{Column, Expr};
 use crate::sources::{Consume, Reader, ScanRequest};
 use crate::types::{Field, Result};
@@ -31,6 +31,7 @@ impl PartitionedReader {
     pub(super) fn new(
         format: &dyn FileFormat,
         stored: &[Field],
+        bucketing: Option<&Bucketing>,
         snapshot: &Arc<Snapshot>,
         request: &ScanRequest,
     ) -> Result<PartitionedReader> {
@@ -50,7 +51,15 @@ impl PartitionedReader {
         // A filter that fails on some partition is left to the rows that are really there.
         let everything = |_| (0..snapshot.files.len() as u32).collect();
         let selected = snapshot.partitions.select(&keys, Expr::all(on_keys.cloned()));
-        let files = selected.unwrap_or_else(everything);
+        let mut files = selected.unwrap_or_else(everything);
+        if let Some(bucketing) = bucketing {
+            let wanted = bucketing.select(request.fields, request.columns, request.filters);
+            let buckets: Vec<_> =
+                snapshot.files.iter().map(|file| bucketing.bucket_of(file)).try_collect()?;
+            files.retain(|&file| {
+                wanted.as_ref().is_none_or(|only| only.contains(&buckets[file as usize]))
+            });
+        }
         let chosen = files.iter().map(|&file| snapshot.files[file as usize].clone()).collect_vec();
         let request = ScanRequest { fields: &fields, columns: &columns, ..*request };
         let stored = format.scan(&chosen, stored, &request)?;

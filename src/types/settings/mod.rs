@@ -98,6 +98,10 @@ settings! {
     combine_aggregation: bool = "spark.sql.execution.combineAdjacentAggregation" or "true";
     /// Whether an aggregate whose input is already in order becomes a sort aggregate.
     replace_hash_with_sort: bool = "spark.sql.execution.replaceHashWithSortAgg" or "true";
+    /// Whether a scan of a bucketed table is partitioned by its buckets.
+    bucketing: bool = "spark.sql.sources.bucketing.enabled" or "true";
+    /// Whether a scan gives up that partitioning where no operator gains from it.
+    auto_bucketed_scan: bool = "spark.sql.sources.bucketing.autoBucketedScan.enabled" or "true";
 
     /// Whether to compile at all.
     whole_stage: bool = "spark.sql.codegen.wholeStage" or "true";
