@@ -1,10 +1,12 @@
 //! Where tables are registered and statements begin.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_ipc::reader::FileReader;
 use itertools::Itertools;
 
 use super::plan_cache::PlanCache;
@@ -137,9 +139,17 @@ impl Context {
         self.register_files(name, Some(Format::named("parquet")?), path.as_ref())
     }
 
-    /// Makes a file or a folder a table, in the format that the extension names.
+    /// Makes a file or a folder a table, in the format that the extension names. An `.arrow` file is
+    /// read into memory at once.
     pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
-        self.register_files(name, None, path.as_ref())
+        let path = path.as_ref();
+        if path.extension().is_none_or(|extension| extension != "arrow") {
+            return self.register_files(name, None, path);
+        }
+        let reader =
+            File::open(path).map_err(Into::into).and_then(|file| FileReader::try_new(file, None));
+        let unreadable = |why| error!(FAILED_READ_FILE, "Cannot read {}: {why}", path.display());
+        guarded(|| self.register_reader(name, reader.map_err(unreadable)?))
     }
 
     /// Generates the eight tables of TPC-H in memory. At scale 1, `lineitem` has six million rows.

@@ -38,8 +38,7 @@ impl QueryExecution {
                 ("Candidates", self.candidates()?),
             ]),
             ExplainMode::Codegen | ExplainMode::Assembly => {
-                let code =
-                    self.session.engine.generated_code(plan, &self.session.settings, None)?;
+                let code = self.session.engine.generated_code(plan, &self.session.settings)?;
                 stages(plan, &code.segments, mode == ExplainMode::Assembly)
             }
             ExplainMode::Analyze => {

@@ -16,12 +16,12 @@ use cranelift_module::{Linkage, Module};
 use foldhash::HashMap;
 use wholestage_runtime::abi::Frame;
 
-use super::builder::Emitted;
-use crate::types::{Error, Result};
+use super::builder::{Emitted, bridge};
+use crate::types::{Error, Result, error};
 
 /// One function's machine code. It refers to nothing outside itself but by address.
 pub struct Code {
-    entry: unsafe extern "C" fn(&mut Frame) -> usize,
+    address: usize,
     module: Mutex<Option<JITModule>>,
 }
 
@@ -29,8 +29,14 @@ impl Code {
     /// # Safety
     /// The frame must hold what the function was emitted for.
     pub unsafe fn call(&self, frame: &mut Frame) -> usize {
-        // SAFETY: the caller's promise.
-        unsafe { (self.entry)(frame) }
+        // SAFETY: the builder gives every loop this signature, and the rest is the caller's promise.
+        unsafe {
+            std::mem::transmute::<usize, extern "C" fn(&mut Frame) -> usize>(self.address)(frame)
+        }
+    }
+
+    pub fn address(&self) -> *const () {
+        self.address as *const ()
     }
 }
 
@@ -65,6 +71,7 @@ struct Cache {
 #[derive(Default)]
 pub struct Compiler {
     target: OnceLock<Result<OwnedTargetIsa>>,
+    bridge: OnceLock<Result<Arc<Code>>>,
     cache: Mutex<Cache>,
 }
 
@@ -98,9 +105,14 @@ fn configure(target: isa::Builder) -> Result<OwnedTargetIsa> {
 impl Compiler {
     /// For another machine, such as `aarch64-unknown-linux-gnu`. Its code can only be listed.
     pub fn cross(triple: &str) -> Result<Compiler> {
-        let triple: target_lexicon::Triple = triple.parse().map_err(failure)?;
-        let target = configure(isa::lookup(triple).map_err(failure)?);
-        Ok(Compiler { target: target.into(), cache: Mutex::default() })
+        let known = triple
+            .parse::<target_lexicon::Triple>()
+            .ok()
+            .and_then(|triple| isa::lookup(triple).ok());
+        let unknown =
+            || error!(INVALID_CONF_VALUE.REQUIREMENT, "No code can be generated for `{triple}`.");
+        let target = configure(known.ok_or_else(unknown)?);
+        Ok(Compiler { target: target.into(), ..Compiler::default() })
     }
 
     pub(super) fn target(&self) -> Result<&OwnedTargetIsa> {
@@ -133,13 +145,14 @@ impl Compiler {
             module.declare_function(name, Linkage::Local, &function.signature).map_err(failure)?;
         module.define_function(id, &mut Context::for_function(function)).map_err(failure)?;
         module.finalize_definitions().map_err(failure)?;
-        // SAFETY: the builder gives every function this signature.
-        let entry = unsafe {
-            std::mem::transmute::<*const u8, unsafe extern "C" fn(&mut Frame) -> usize>(
-                module.get_finalized_function(id),
-            )
-        };
-        Ok(Code { entry, module: Mutex::new(Some(module)) })
+        let address = module.get_finalized_function(id) as usize;
+        Ok(Code { address, module: Mutex::new(Some(module)) })
+    }
+
+    pub(super) fn bridge(&self) -> Result<Arc<Code>> {
+        let compile =
+            || self.compile(bridge(self.target()?.as_ref()), "wholestage_bridge").map(Arc::new);
+        self.bridge.get_or_init(compile).clone()
     }
 
     pub(super) fn list(&self, emitted: &Emitted) -> Result<Listing> {

@@ -9,11 +9,16 @@ use wholestage_runtime::abi::{Addresses, CallContext, Frame};
 use wholestage_runtime::batch::{Batch, Consumer, Flow, Halt, Rows, Shape};
 use wholestage_runtime::state::{Meters, Output, OutputLayout};
 
+use wholestage_runtime::vector::{is_sparse, prefetch};
+
 use super::builder::{self, Emitted};
 use super::jit::{Code, Compiler, Listing};
 use super::operators::{self, Intake};
-use crate::pipeline::{Segment, Sink};
+use crate::pipeline::{Action, Segment, Sink};
 use crate::types::{Result, Span};
+
+/// Rows whose cache lines are asked for at a time.
+const PREFETCH_ROWS: usize = 256;
 
 /// A segment's IR, not yet compiled.
 pub struct Draft {
@@ -23,6 +28,7 @@ pub struct Draft {
 
 pub struct Program {
     code: Arc<Code>,
+    bridge: Arc<Code>,
     arguments: Vec<u64>,
     sites: Vec<Option<Span>>,
     binding: Binding,
@@ -49,7 +55,9 @@ impl Draft {
         let used = segment.used_input();
         let shapes =
             Vec::from_iter(used.iter().map(|&at| segment.shapes.of(&segment.input[at]).clone()));
-        let intake = Intake { by_row: used.iter().map(|&at| by_row(at)).collect(), used, selected };
+        let probes = segment.steps.iter().any(|(action, _)| matches!(action, Action::Probe(..)));
+        let intake =
+            Intake { by_row: used.iter().map(|&at| by_row(at)).collect(), used, selected, probes };
         let output = match &segment.sink {
             Sink::Rows { columns, .. } => {
                 Some(OutputLayout::new(segment.shapes.of_all(columns).into_iter()))
@@ -80,7 +88,10 @@ impl Draft {
     ) -> Result<(Program, bool)> {
         let Emitted { function, arguments, sites, .. } = self.emitted;
         let (code, fresh) = compiler.code(function, name, cache_entries)?;
-        Ok((Program { code, arguments, sites, binding: self.binding }, fresh))
+        Ok((
+            Program { code, bridge: compiler.bridge()?, arguments, sites, binding: self.binding },
+            fresh,
+        ))
     }
 }
 
@@ -116,7 +127,7 @@ enum End<'a> {
 
 impl Run<'_> {
     fn call(&mut self, columns: &[Addresses], rows: Rows) -> Flow {
-        let Program { code, arguments, sites, binding } = self.program;
+        let Program { code, bridge, arguments, sites, binding } = self.program;
         let identity;
         let (selection, range) = match rows {
             Rows::Selected(rows) => (rows, 0..rows.len()),
@@ -138,6 +149,7 @@ impl Run<'_> {
             start: range.start,
             end: range.end,
             stop: self.stop,
+            bridge: bridge.address(),
             meters: self.meters.address(),
         };
         // SAFETY: the columns conform to the shapes, and the sink is of the kind that the code fills.
@@ -167,7 +179,17 @@ impl Consumer for Run<'_> {
         let mut columns = vectors().zip(shapes).zip(&intake.by_row);
         let conforms = columns.all(|((vector, shape), &by_row)| by_row || vector.conforms(shape));
         if conforms && (intake.selected || matches!(rows, Rows::Range(_))) {
-            return self.call(&Vec::from_iter(vectors().map(Addresses::of)), rows);
+            let columns = Vec::from_iter(vectors().map(Addresses::of));
+            return match rows {
+                Rows::Selected(rows) if intake.probes && is_sparse(rows) => {
+                    rows.chunks(PREFETCH_ROWS).try_for_each(|rows| {
+                        let read = vectors().zip(&intake.by_row).filter(|(_, by_row)| !**by_row);
+                        read.for_each(|(vector, _)| prefetch(vector, rows));
+                        self.call(&columns, Rows::Selected(rows))
+                    })
+                }
+                _ => self.call(&columns, rows),
+            };
         }
         assert!(!intake.by_row.contains(&true), "resident rows conform");
         let dense = batch.project(&intake.used).take_as(&rows, shapes);

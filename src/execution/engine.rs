@@ -74,16 +74,13 @@ impl Engine {
         Ok(Outcome { batches: batches?, metrics: Metrics { operators, segments: query.segments } })
     }
 
-    /// The code of each loop, from what is known before any runs; for the machine `target` if given.
-    pub fn generated_code(
-        &self,
-        plan: &PhysicalPlan,
-        settings: &Settings,
-        target: Option<&str>,
-    ) -> Result<Metrics> {
+    /// The code of each loop, from what is known before any runs.
+    pub fn generated_code(&self, plan: &PhysicalPlan, settings: &Settings) -> Result<Metrics> {
         let (graph, never) = (pipeline::lower(plan, false)?, AtomicBool::new(false));
-        let (shared, cross) =
-            (self.shared(&graph, settings, &never), target.map(Compiler::cross).transpose()?);
+        let (shared, cross) = (
+            self.shared(&graph, settings, &never),
+            settings.listing_target.as_deref().map(Compiler::cross).transpose()?,
+        );
         let mut query = Query::new(
             &graph,
             &shared,

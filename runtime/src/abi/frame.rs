@@ -20,6 +20,8 @@ pub struct Frame<'a> {
     pub start: usize,
     pub end: usize,
     pub stop: &'a AtomicBool,
+    /// The function through which cold paths call, so that no register is lost.
+    pub bridge: *const (),
     /// Under `EXPLAIN ANALYZE`, this thread's counters.
     pub meters: *const AtomicU64,
 }
@@ -33,6 +35,7 @@ impl Frame<'_> {
     pub const START: Field = field!(Frame, start);
     pub const END: Field = field!(Frame, end);
     pub const STOP: Field = field!(Frame, stop);
+    pub const BRIDGE: Field = field!(Frame, bridge);
     pub const METERS: Field = field!(Frame, meters);
 }
 

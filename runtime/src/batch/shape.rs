@@ -49,6 +49,11 @@ impl Shape {
         self.dictionary.is_some() || self.layout == Layout::Strings
     }
 
+    /// Whether it holds byte strings that must be read to be compared.
+    pub fn is_text(&self) -> bool {
+        self.is_bytes() && self.ordinals().is_none()
+    }
+
     /// The bounds of integers that compare and group as the values they stand for do.
     pub fn ordinals(&self) -> Option<Bounds> {
         self.bounds.filter(|_| self.dictionary.as_ref().is_none_or(|entries| entries.is_ordered()))

@@ -13,5 +13,7 @@ pub mod window;
 pub use collector::{Collector, Quota};
 pub use meters::Meters;
 pub use output::{Output, OutputLayout};
-pub use relation::{Relation, Stored, ZONE_ROWS};
+pub use relation::{Relation, Stored};
+
+pub use crate::vector::ZONE_ROWS;
 pub use top_k::{Ordering, TopK};

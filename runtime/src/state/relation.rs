@@ -6,9 +6,6 @@ use crate::batch::{Batch, Layout, Rows, Shape, Values, Vector};
 use crate::error::{Error, Result};
 use crate::workers::{Workers, chunks};
 
-/// Rows for which one least and greatest value is kept.
-pub const ZONE_ROWS: usize = 8192;
-
 /// Rows that one thread gathers at a time.
 const GATHER_ROWS: usize = 1 << 16;
 
@@ -29,7 +26,7 @@ pub struct Stored {
     pub sorted: bool,
     /// Known to have no NULL and no repeat.
     pub unique: bool,
-    /// The bounds of each [`ZONE_ROWS`] integers or codes; the least exceeds the greatest where all
+    /// The bounds of each [`ZONE_ROWS`](crate::vector::ZONE_ROWS) integers or codes; the least exceeds the greatest where all
     /// are NULL.
     pub zones: Option<Arc<[(i64, i64)]>>,
 }

@@ -25,7 +25,7 @@ impl Ordering {
     pub fn ranked_key(&self, shapes: &[Shape]) -> Option<(usize, Direction)> {
         self.keys.first().copied().filter(|&(at, _)| {
             let shape = &shapes[at];
-            shape.layout != Layout::I128 && (shape.ordinals().is_some() || !shape.is_bytes())
+            shape.layout != Layout::I128 && !shape.is_text()
         })
     }
 }

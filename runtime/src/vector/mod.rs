@@ -5,13 +5,15 @@ mod avx2;
 mod filter;
 mod key_set;
 mod mask;
+mod prefetch;
 mod screen;
 mod text;
 
 pub use filter::{Filter, Test, Verdict};
 pub use key_set::{Bitmap, Bloom, KeySet};
 pub use mask::{Mask, Simd};
-pub use screen::Screen;
+pub use prefetch::{is_sparse, prefetch};
+pub use screen::{Screen, ZONE_ROWS};
 pub use text::TextTest;
 
 #[cfg(test)]

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::{Filter, Mask, Simd, Verdict};
 use crate::batch::{Batch, Consumer, Flow, Rows};
-use crate::state::ZONE_ROWS;
+
 use crate::workers::chunks;
 
+/// Rows for which one least and greatest value is kept.
+pub const ZONE_ROWS: usize = 8192;
 /// Survivors are gathered until there are this many, so that the next step starts seldom.
 const SELECTION_ROWS: usize = 2048;
 /// Blocks between two reviews of the filters' order.

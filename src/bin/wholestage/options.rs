@@ -19,7 +19,7 @@ pub struct Options {
     #[arg(short, value_name = "FILE")]
     pub file: Option<PathBuf>,
 
-    /// Make a Parquet, CSV or JSON file, or a folder of them, a table; repeatable
+    /// Make a Parquet, CSV, JSON or Arrow file, or a folder of them, a table; repeatable
     #[arg(long, global = true, value_name = "NAME=PATH", value_parser = assignment)]
     pub table: Vec<(String, String)>,
 

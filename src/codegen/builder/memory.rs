@@ -1,15 +1,13 @@
 //! Loads and stores. An address is a word.
 
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, types};
 use wholestage_runtime::abi::Field;
 use wholestage_runtime::batch::Layout;
 
 use super::{Builder, Kind, Operand, State, Val, Word};
 
-const CHANGING: MemFlagsData = MemFlagsData::new().with_notrap();
-/// Such a load sinks to where its value is first used, or rises out of a loop: even above the test
-/// that guards it, so its address must be valid on every path.
-const CONSTANT: MemFlagsData = CHANGING.with_readonly().with_can_move();
+const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 
 fn machine_type(layout: Layout) -> ir::Type {
     match layout {
@@ -45,39 +43,47 @@ impl<'b> Val<'b, Word> {
 
     /// Loads a value of `layout`, widened to `T`.
     pub fn load<T: Kind>(self, offset: usize, layout: Layout) -> Val<'b, T> {
-        self.load_with(CHANGING, offset, layout)
-    }
-
-    /// [`Val::load`] from memory that is always there and never changes.
-    pub fn constant<T: Kind>(self, offset: usize, layout: Layout) -> Val<'b, T> {
-        self.load_with(CONSTANT, offset, layout)
-    }
-
-    fn load_with<T: Kind>(self, flags: MemFlagsData, offset: usize, layout: Layout) -> Val<'b, T> {
-        let held = machine_type(layout);
-        self.builder.emit(|ir| {
-            let value = ir.ins().load(held, flags, self.value, offset as i32);
-            match layout {
-                _ if held == T::TYPE => value,
-                Layout::F32 => ir.ins().fpromote(T::TYPE, value),
-                _ => ir.ins().sextend(T::TYPE, value),
+        let (address, offset) = (self.value, offset as i32);
+        self.builder.emit(|ir| match layout {
+            _ if machine_type(layout) == T::TYPE => ir.ins().load(T::TYPE, FLAGS, address, offset),
+            Layout::I8 => ir.ins().sload8(T::TYPE, FLAGS, address, offset),
+            Layout::I16 => ir.ins().sload16(T::TYPE, FLAGS, address, offset),
+            Layout::I32 => ir.ins().sload32(FLAGS, address, offset),
+            _ => {
+                let single = ir.ins().load(types::F32, FLAGS, address, offset);
+                ir.ins().fpromote(T::TYPE, single)
             }
         })
+    }
+
+    /// Starts to bring the address into cache. Cranelift has no prefetch, so this is a load that nothing
+    /// waits for, and the address must be valid.
+    pub fn touch(self) {
+        // Only a load that may trap is kept when its value is unused.
+        self.builder
+            .with(|state| state.ir.ins().uload8(types::I32, MemFlagsData::new(), self.value, 0));
     }
 
     pub fn field(self, field: Field) -> Val<'b, Word> {
         self.load(field.0, Layout::I64)
     }
 
-    pub fn constant_field(self, field: Field) -> Val<'b, Word> {
-        self.constant(field.0, Layout::I64)
+    /// A field that stays the same throughout a call, loaded once at its start. `self` must be the
+    /// frame, or have been loaded so too.
+    pub fn invariant<T: Kind>(self, Field(offset): Field) -> Val<'b, T> {
+        let loaded = self.builder.with(|State { ir, invariants, prologue_end, .. }| {
+            *invariants.entry((self.value, offset, T::TYPE)).or_insert_with(|| {
+                let mut prologue = FuncCursor::new(ir.func).at_inst(*prologue_end);
+                prologue.ins().load(T::TYPE, FLAGS, self.value, offset as i32)
+            })
+        });
+        Val::new(self.builder, loaded)
     }
 
     /// Stores `value`, narrowed to `layout`.
     pub fn store<T: Kind>(self, offset: usize, layout: Layout, value: Val<'b, T>) {
         let narrow = value.narrow(layout);
-        self.builder
-            .with(|state| state.ir.ins().store(CHANGING, narrow, self.value, offset as i32));
+        self.builder.with(|state| state.ir.ins().store(FLAGS, narrow, self.value, offset as i32));
     }
 
     pub fn set_field(self, field: Field, value: impl Operand<'b, Word>) {
@@ -88,9 +94,9 @@ impl<'b> Val<'b, Word> {
     pub fn add_in_place(self, offset: usize, layout: Layout, term: Val<'b, Word>) {
         let term = term.narrow(layout);
         self.builder.with(|State { ir, .. }| {
-            let old = ir.ins().load(machine_type(layout), CHANGING, self.value, offset as i32);
+            let old = ir.ins().load(machine_type(layout), FLAGS, self.value, offset as i32);
             let sum = ir.ins().iadd(old, term);
-            ir.ins().store(CHANGING, sum, self.value, offset as i32);
+            ir.ins().store(FLAGS, sum, self.value, offset as i32);
         });
     }
 }

@@ -2,18 +2,21 @@
 //!
 //! A Rust `if` decides while the query is compiled; [`Builder::if_then`] decides for each row.
 
+mod call;
 mod control;
 mod memory;
 mod val;
 
 use std::cell::RefCell;
 
+pub use call::bridge;
 pub use control::{Label, Var};
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, Signature, types};
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use foldhash::HashMap;
 pub use val::{Bool, Float, Int, Kind, Operand, Val, Wide, Word};
-use wholestage_runtime::abi::{Field, Frame, Helper, Status};
+use wholestage_runtime::abi::{Field, Frame};
 
 use crate::types::Span;
 
@@ -41,6 +44,12 @@ struct State<'f> {
     notes: Vec<&'static str>,
     /// Whether new blocks belong to a path that is seldom taken.
     cold: bool,
+    /// The jump that ends the entry block, before which invariant values are loaded.
+    prologue_end: ir::Inst,
+    /// Those values, by their address and type.
+    invariants: HashMap<(ir::Value, usize, ir::Type), ir::Value>,
+    /// The arguments that are addresses.
+    addresses: HashMap<usize, usize>,
 }
 
 /// Hides the lifetime of [`State`], so that values need only one.
@@ -76,12 +85,19 @@ pub fn build(target: &dyn TargetIsa, body: impl FnOnce(Builder)) -> Emitted {
     ir.append_block_params_for_function_params(entry);
     ir.switch_to_block(entry);
     let frame = ir.block_params(entry)[0];
+    let start = ir.create_block();
+    let prologue_end = ir.ins().jump(start, &[]);
+    ir.switch_to_block(start);
+    let (arguments, sites, notes, invariants, addresses) = Default::default();
     let state = RefCell::new(State {
         ir,
-        arguments: Vec::new(),
-        sites: Vec::new(),
-        notes: Vec::new(),
+        arguments,
+        sites,
+        notes,
         cold: false,
+        prologue_end,
+        invariants,
+        addresses,
     });
     let builder = Builder { state: &state, frame };
     body(builder);
@@ -113,21 +129,33 @@ impl<'b> Builder<'b> {
     }
 
     pub fn frame(self, field: Field) -> Val<'b, Word> {
-        Val::new(self, self.frame).constant_field(field)
+        Val::new(self, self.frame).invariant(field)
     }
 
     /// A word that is passed at run time, so that the same code serves for any other.
     pub fn argument(self, value: i64) -> Val<'b, Word> {
-        let index = self.with(|state| {
-            state.arguments.push(value as u64);
-            state.arguments.len() - 1
-        });
-        self.frame(Frame::ARGUMENTS).constant_field(Field(index * 8))
+        self.frame(Frame::ARGUMENTS).invariant(self.reserve(&[value as u64]))
+    }
+
+    pub fn float_argument(self, value: f64) -> Val<'b, Float> {
+        self.frame(Frame::ARGUMENTS).invariant(self.reserve(&[value.to_bits()]))
+    }
+
+    /// Adds `words` to the frame's arguments, and tells where they start.
+    pub fn reserve(self, words: &[u64]) -> Field {
+        self.with(|state| {
+            state.arguments.extend(words);
+            Field((state.arguments.len() - words.len()) * 8)
+        })
     }
 
     /// The address of something that outlives every run of the loop.
     pub fn address<T: ?Sized>(self, of: *const T) -> Val<'b, Word> {
-        self.argument(of.cast::<()>() as i64)
+        let address = of.cast::<()>() as usize;
+        let known = self.with(|state| state.addresses.get(&address).copied());
+        let offset = known.unwrap_or_else(|| self.reserve(&[address as u64]).0);
+        self.with(|state| state.addresses.insert(address, offset));
+        self.frame(Frame::ARGUMENTS).invariant(Field(offset))
     }
 
     /// Marks what `body` emits as the work of `note`, for listings.
@@ -141,43 +169,5 @@ impl<'b> Builder<'b> {
         let result = body();
         self.with(|state| state.ir.set_srcloc(outer));
         result
-    }
-
-    pub fn call<const N: usize>(
-        self,
-        helper: Helper<N>,
-        arguments: [Val<'b, Word>; N],
-    ) -> Val<'b, Word> {
-        self.call_address(self.word(helper.0 as i64), &arguments)
-    }
-
-    pub fn call_address(
-        self,
-        function: Val<'b, Word>,
-        arguments: &[Val<'b, Word>],
-    ) -> Val<'b, Word> {
-        let arguments = Vec::from_iter(arguments.iter().map(|argument| argument.value));
-        self.emit(|ir| {
-            let signature =
-                ir.import_signature(signature(arguments.len(), ir.func.signature.call_conv));
-            let call = ir.ins().call_indirect(signature, function.value, &arguments);
-            ir.inst_results(call)[0]
-        })
-    }
-
-    /// Returns from the function if a call says so. Its error, if any, then points at `span`.
-    pub fn check(self, status: Val<'b, Word>, span: Option<Span>) {
-        self.stop_if(status.eq(Status::Stop as i64), span);
-    }
-
-    pub fn stop_if(self, condition: Val<'b, Bool>, span: Option<Span>) {
-        self.if_unlikely(condition, || {
-            self.with(|state| {
-                state.sites.push(span);
-                let site = state.ir.ins().iconst(types::I64, state.sites.len() as i64);
-                state.ir.ins().return_(&[site]);
-            });
-            self.place(self.label());
-        });
     }
 }

@@ -159,6 +159,13 @@ impl<'b> Val<'b, Bool> {
                 self.select::<Word>(bits(then), bits(otherwise)).bits_to_float().value,
             );
         }
+        // The optimizer would turn some of these into a 128-bit minimum, which it then cannot compile.
+        if T::TYPE == Wide::TYPE {
+            let [then, otherwise] =
+                [then, otherwise].map(|value| Val::<Wide>::new(builder, value).halves());
+            let [low, high] = [0, 1].map(|half| self.select(then[half], otherwise[half]));
+            return Val::new(builder, Val::from_halves(low, high).value);
+        }
         builder.emit(|ir| ir.ins().select(self.value, then, otherwise))
     }
 }
@@ -257,6 +264,23 @@ impl<'b> Val<'b, Float> {
         /// As IEEE 754 compares: false if either is NaN.
         ieee_eq(other: Float) -> Bool = fcmp[FloatCC::Equal];
         ieee_le(other: Float) -> Bool = fcmp[FloatCC::LessThanOrEqual];
+    }
+
+    /// As Spark compares, given that `number` is not NaN: NaN is greater.
+    pub fn compare_to_number(
+        self,
+        comparison: Comparison,
+        number: Val<'b, Float>,
+    ) -> Val<'b, Bool> {
+        let condition = match comparison {
+            Comparison::Equal => FloatCC::Equal,
+            Comparison::NotEqual => FloatCC::NotEqual,
+            Comparison::Less => FloatCC::LessThan,
+            Comparison::LessOrEqual => FloatCC::LessThanOrEqual,
+            Comparison::Greater => FloatCC::UnorderedOrGreaterThan,
+            Comparison::GreaterOrEqual => FloatCC::UnorderedOrGreaterThanOrEqual,
+        };
+        self.builder.emit(|ir| ir.ins().fcmp(condition, self.value, number.value))
     }
 
     pub fn is_nan(self) -> Val<'b, Bool> {

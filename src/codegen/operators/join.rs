@@ -62,21 +62,19 @@ pub fn probe<'b>(
 
 impl<'b> Join<'b> {
     fn find(&self, row: &Row<'b>, missing: Label) -> JoinIndex<'b> {
-        let keys = Vec::from_iter(
-            self.probe.keys.iter().map(|key| (row.get(&key.probing), key.null_safe)),
-        );
+        let columns = || self.probe.keys.iter().map(|key| &key.probing);
+        let flagged = |values: Vec<SqlValue<'b>>| {
+            Vec::from_iter(values.into_iter().zip(self.probe.keys.iter().map(|key| key.null_safe)))
+        };
+        JoinIndex::look_ahead(self.table, |rows| row.ahead(columns(), rows).map(flagged));
+        let keys = flagged(columns().map(|column| row.get(column)).collect());
         JoinIndex::find(self.b, self.table, &keys, missing)
     }
 
     /// Gives the table's columns the values of row `built`, or if it is `absent`, NULL.
     fn define(&self, row: &mut Row<'b>, built: Val<'b, Word>, absent: Option<Val<'b, Bool>>) {
         for (column, vector) in self.probe.built.iter().zip(&self.columns) {
-            let value = vector.get(built);
-            let null = [value.null, absent].into_iter().flatten().reduce(|a, b| a | b);
-            row.define(
-                column,
-                SqlValue { null, shape: value.shape.or_null(null.is_some()), ..value },
-            );
+            row.locate(column, vector.clone(), built, absent);
         }
     }
 

@@ -7,14 +7,14 @@ mod join;
 use std::any::Any;
 use std::sync::Arc;
 
-use wholestage_runtime::abi::{Addresses, Field, Frame};
+use wholestage_runtime::abi::{Field, Frame};
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::OutputLayout;
 use wholestage_runtime::value::Direction;
 
-use super::builder::{Builder, Val, Word};
+use super::builder::Builder;
 use super::structures::OutputBuffer;
-use super::values::{Row, SqlVar, VectorAt};
+use super::values::{Position, Row, SqlVar, VectorAt};
 use crate::expr::{Column, Expr, Named};
 use crate::pipeline::{Action, Bound, Segment, Sink};
 
@@ -25,6 +25,8 @@ pub struct Intake {
     /// For each of those, whether it is a string whose code is its row number.
     pub by_row: Vec<bool>,
     pub selected: bool,
+    /// Whether it probes a join table, and so branches on what it reads.
+    pub probes: bool,
 }
 
 type Consume<'c, 'b> = &'c mut dyn FnMut(&mut Row<'b>);
@@ -122,17 +124,11 @@ impl<'b> Producer<'b> {
     fn scan(self, row: &mut Row<'b>, consume: Consume<'_, 'b>) {
         let (b, intake) = (row.b, self.intake);
         b.for_each(b.frame(Frame::START), b.frame(Frame::END), |index, _| {
-            let selected = || b.frame(Frame::SELECTION).element(index, 4).constant(0, Layout::I32);
-            let number: Val<Word> = if intake.selected { selected() } else { index };
+            let number =
+                row.position.insert(Position { index, selected: intake.selected }).row_number();
             for (slot, (&at, &by_row)) in intake.used.iter().zip(&intake.by_row).enumerate() {
-                let address = |field: Field| {
-                    b.frame(Frame::COLUMNS)
-                        .constant_field(Field(slot * size_of::<Addresses>() + field.0))
-                };
-                let [values, bytes, nulls] =
-                    [Addresses::VALUES, Addresses::BYTES, Addresses::NULLS].map(address);
                 let (column, shape) = (&self.input[at], row.shapes.of(&self.input[at]).clone());
-                row.define(column, VectorAt { values, bytes, nulls, shape, by_row }.get(number));
+                row.locate(column, VectorAt::input(b, slot, shape, by_row), number, None);
             }
             consume(row);
         });

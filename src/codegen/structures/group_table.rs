@@ -4,9 +4,12 @@ use wholestage_runtime::abi::{Field, Frame, Helper};
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::groups::{Aggregator, Bits, Cursor, GroupLayout, KeyValue, Method};
 
-use super::hash;
-use crate::codegen::builder::{Builder, Label, Val, Var, Word};
+use super::{LOOKAHEAD, hash};
+use crate::codegen::builder::{Bool, Builder, Label, Val, Var, Word};
 use crate::codegen::values::{Data, SqlValue, Text};
+
+/// A hash table of this size is too large for the nearer caches.
+const UNCACHED_BYTES: usize = 512 << 10;
 
 pub struct GroupTable<'b> {
     b: Builder<'b>,
@@ -38,20 +41,48 @@ impl<'b> GroupTable<'b> {
         }
     }
 
-    pub fn row_of(&self, keys: &[SqlValue<'b>]) -> Val<'b, Word> {
+    /// Touches the place of a later row's group, once the hash table is large.
+    pub fn look_ahead(&self, keys_ahead: impl Fn(i64) -> Option<Vec<SqlValue<'b>>>) {
+        if self.layout.method != Method::Hashed {
+            return;
+        }
+        let uncached = (UNCACHED_BYTES / self.layout.row_bytes()) as i64;
+        self.b.if_then(!self.aggregator.field(Aggregator::MASK).lt(uncached), || {
+            if let Some(hash) =
+                keys_ahead(LOOKAHEAD).and_then(|keys| hash(self.pack(&keys).words.into_iter()))
+            {
+                self.place(hash >> i64::from(Aggregator::PLACE_SHIFT)).touch();
+            }
+        });
+    }
+
+    /// The group's row and, for runs, whether it is a new one.
+    pub fn row_of(&self, keys: &[SqlValue<'b>]) -> (Val<'b, Word>, Option<Val<'b, Bool>>) {
         let key = self.pack(keys);
         match (self.layout.method, &self.run) {
             (Method::Direct { present, .. }, _) => {
-                let row = self
-                    .aggregator
-                    .constant_field(Aggregator::ROWS)
-                    .element(key.words[0], self.layout.row_bytes());
+                let rows: Val<Word> = self.aggregator.invariant(Aggregator::ROWS);
+                let row = rows.element(key.words[0], self.layout.row_bytes());
                 row.store(present, Layout::I8, self.b.truth(true));
-                row
+                (row, None)
             }
-            (_, Some((row, words))) => self.extend_run(&key, *row, words),
-            _ => self.find_or_insert(&key),
+            (_, Some((row, words))) => {
+                let is_new = self.extend_run(&key, *row, words);
+                (row.get(), Some(is_new))
+            }
+            _ => (self.find_or_insert(&key), None),
         }
+    }
+
+    /// For runs, the row of the latest.
+    pub fn current(&self) -> Option<Val<'b, Word>> {
+        self.run.as_ref().map(|(row, _)| row.get())
+    }
+
+    /// A row of the hash table.
+    fn place(&self, place: Val<'b, Word>) -> Val<'b, Word> {
+        let index = place & self.aggregator.field(Aggregator::MASK);
+        self.aggregator.field(Aggregator::ROWS).element(index, self.layout.row_bytes())
     }
 
     fn pack(&self, keys: &[SqlValue<'b>]) -> PackedKey<'b> {
@@ -125,7 +156,7 @@ impl<'b> GroupTable<'b> {
         key: &PackedKey<'b>,
         row: Var<'b, Word>,
         last_words: &[Var<'b, Word>],
-    ) -> Val<'b, Word> {
+    ) -> Val<'b, Bool> {
         let (b, row_bytes) = (self.b, self.layout.row_bytes() as i64);
         b.if_unlikely(row.get().eq(self.aggregator.field(Aggregator::LAST)), || {
             self.close();
@@ -135,20 +166,23 @@ impl<'b> GroupTable<'b> {
         let changes = key.words.iter().zip(last_words).map(|(&word, last)| word ^ last.get());
         let changed = changes.reduce(|a, b| a | b).unwrap_or_else(|| b.word(0)).ne(0);
         last_words.iter().zip(&key.words).for_each(|(last, &word)| last.set(word));
+        if key.texts.is_empty() {
+            row.set(row.get() + changed.select::<Word>(row_bytes, 0));
+            self.write_key(row.get(), key);
+            return changed;
+        }
+        let is_new = b.var(b.truth(false));
         b.block(|same| {
-            if key.texts.is_empty() {
-                row.set(row.get() + changed.select::<Word>(row_bytes, 0));
-            } else {
-                b.block(|different| {
-                    b.jump_if(changed, different);
-                    self.require_texts(row.get(), key, different);
-                    b.jump(same);
-                });
-                row.set(row.get() + row_bytes);
-            }
+            b.block(|different| {
+                b.jump_if(changed, different);
+                self.require_texts(row.get(), key, different);
+                b.jump(same);
+            });
+            is_new.set(true);
+            row.set(row.get() + row_bytes);
             self.write_key(row.get(), key);
         });
-        row.get()
+        is_new.get()
     }
 
     fn find_or_insert(&self, key: &PackedKey<'b>) -> Val<'b, Word> {
@@ -182,9 +216,7 @@ impl<'b> GroupTable<'b> {
         let (b, aggregator) = (self.b, self.aggregator);
         let place = b.var(hash >> i64::from(Aggregator::PLACE_SHIFT));
         b.retry(|next| {
-            let index = place.get() & aggregator.field(Aggregator::MASK);
-            let candidate =
-                aggregator.field(Aggregator::ROWS).element(index, self.layout.row_bytes());
+            let candidate = self.place(place.get());
             row.set(candidate);
             b.block(|different| {
                 for (at, word) in key.words.iter().enumerate() {
@@ -194,7 +226,7 @@ impl<'b> GroupTable<'b> {
                 aggregator.add_in_place(Aggregator::REPEATS.0, Layout::I64, b.word(1));
                 b.jump(found);
             });
-            place.set(index + 1);
+            place.set(place.get() + 1);
             b.jump_if(candidate.field(Field(0)).ne(0), next);
         });
     }

@@ -4,9 +4,12 @@ use wholestage_runtime::abi::Frame;
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::join::{DenseIndex, Entry, HashIndex, Index, JoinTable};
 
-use super::hash;
+use super::{LOOKAHEAD, hash};
 use crate::codegen::builder::{Builder, Label, Val, Var, Word};
 use crate::codegen::values::SqlValue;
+
+/// A hash table with this many entries is too large for the nearer caches.
+const UNCACHED_ENTRIES: usize = 1 << 15;
 
 /// The part of an index that may hold one key's rows.
 pub struct JoinIndex<'b> {
@@ -42,17 +45,7 @@ impl<'b> JoinIndex<'b> {
                 JoinIndex { table, start, end: run.map(|run| run.load(4, Layout::I32)), hash: None }
             }
             Index::Hashed(index) => {
-                let word = |(key, null_safe): &(SqlValue<'b>, bool)| {
-                    if *null_safe {
-                        key.unless_null(key.hash_word(), b.word(0))
-                    } else {
-                        key.hash_word()
-                    }
-                };
-                let hash = hash(keys.iter().map(word)).unwrap_or_else(|| b.word(0));
-                let bucket = b
-                    .address(index.directory.as_ptr())
-                    .element(hash >> b.argument(index.shift.into()), 8);
+                let (hash, bucket) = bucket(index, keys);
                 let [start, tag, end] =
                     [0, 4, 8].map(|offset| move || bucket.load::<Word>(offset, Layout::I32));
                 b.jump_if(
@@ -61,6 +54,25 @@ impl<'b> JoinIndex<'b> {
                 );
                 JoinIndex { table, start: start(), end: Some(end()), hash: Some(hash) }
             }
+        }
+    }
+
+    /// Touches what the probes of later rows will read: first their buckets, then their entries.
+    /// `keys_ahead` gives the keys of the row so many further on.
+    pub fn look_ahead(
+        table: &JoinTable,
+        keys_ahead: impl Fn(i64) -> Option<Vec<(SqlValue<'b>, bool)>>,
+    ) {
+        let Index::Hashed(index) = &table.index else { return };
+        if index.entries.len() >= UNCACHED_ENTRIES
+            && let (Some(far), Some(near)) = (keys_ahead(2 * LOOKAHEAD), keys_ahead(LOOKAHEAD))
+        {
+            bucket(index, &far).1.touch();
+            let start: Val<Word> = bucket(index, &near).1.load(0, Layout::I32);
+            let (b, last) = (start.builder, index.entries.len() as i64 - 1);
+            b.address(index.entries.as_ptr())
+                .element(start.unsigned_min(b.argument(last)), size_of::<Entry>())
+                .touch();
         }
     }
 
@@ -144,7 +156,17 @@ impl<'b> Candidates<'b> {
     }
 }
 
-/// How many keys lie before `key`. On every path it is that of some key, so that loads by it may move.
+/// The hash of `keys`, of which there is at least one, and the address of their bucket.
+fn bucket<'b>(index: &HashIndex, keys: &[(SqlValue<'b>, bool)]) -> (Val<'b, Word>, Val<'b, Word>) {
+    let b = keys[0].0.builder();
+    let word = |(key, null_safe): &(SqlValue<'b>, bool)| {
+        if *null_safe { key.unless_null(key.hash_word(), b.word(0)) } else { key.hash_word() }
+    };
+    let hash = hash(keys.iter().map(word)).unwrap_or_else(|| b.word(0));
+    (hash, b.address(index.directory.as_ptr()).element(hash >> b.argument(index.shift.into()), 8))
+}
+
+/// How many keys lie before `key`.  Jumps to `missing` if it is not one of them.
 fn rank<'b>(
     b: Builder<'b>,
     index: &DenseIndex,
@@ -153,9 +175,8 @@ fn rank<'b>(
 ) -> Val<'b, Word> {
     let (bit, span) = (key - b.argument(index.keys.min()), index.keys.span() as i64);
     let Some(ranks) = &index.ranks else {
-        let last = b.argument(span - 1);
-        b.jump_if(last.below(bit), missing);
-        return bit.unsigned_min(last);
+        b.jump_unless(bit.below(b.argument(span)), missing);
+        return bit;
     };
     let bit = bit.unsigned_min(b.argument(span));
     let word: Val<Word> =

@@ -30,7 +30,7 @@ impl<'b> OutputBuffer<'b> {
 
     pub fn append(&self, values: impl Iterator<Item = SqlValue<'b>>) {
         let (b, base, at) =
-            (self.output.builder, self.output.constant_field(Output::BASE), self.len.get());
+            (self.output.builder, self.output.invariant::<Word>(Output::BASE), self.len.get());
         for (value, column) in values.zip(&self.layout.columns) {
             let value = value.conform(&column.shape);
             value.data.store(base.element(at, column.width()), column.values, column.shape.layout);

@@ -8,7 +8,7 @@ use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::groups::{Aggregator, Buffer, GroupLayout, SlotLayout, Storage};
 use wholestage_runtime::value::{Fold, Moments};
 
-use crate::codegen::builder::{Bool, Builder, Float, Int, Kind, Val, Var, Wide, Word};
+use crate::codegen::builder::{Bool, Builder, Float, Int, Kind, Operand, Val, Var, Wide, Word};
 use crate::codegen::values::{Data, SqlValue, Text};
 
 pub struct Slots<'b> {
@@ -36,6 +36,18 @@ impl<'b, T: Kind> Registers<'b, T> {
     fn hold(&mut self, offset: usize, layout: Layout) {
         self.held.insert(offset, self.row.builder.var(self.row.load(offset, layout)));
         self.order.push((offset, layout));
+    }
+
+    fn move_to(
+        &mut self,
+        row: Val<'b, Word>,
+        is_new: Val<'b, Bool>,
+        initial: impl Fn(usize) -> Val<'b, T>,
+    ) {
+        self.row = row;
+        for &(offset, layout) in &self.order {
+            self.update(offset, layout, |held| is_new.select(initial(offset), held));
+        }
     }
 
     fn write_back(&self) {
@@ -72,10 +84,9 @@ impl<'b> Slots<'b> {
         Slots { b: row.builder, layout, row, flags, words, wides, floats }
     }
 
-    /// The slots of an aggregation without keys, loaded until [`Slots::write_back`].
-    pub fn in_registers(b: Builder<'b>, layout: &'b GroupLayout) -> Slots<'b> {
-        let mut slots =
-            Slots::in_row(layout, b.frame(Frame::SINK).constant_field(Aggregator::ROWS));
+    /// The slots of `row`, loaded until [`Slots::write_back`].
+    pub fn in_registers(layout: &'b GroupLayout, row: Val<'b, Word>) -> Slots<'b> {
+        let mut slots = Slots::in_row(layout, row);
         for slot in layout.slots.iter().filter(|slot| !is_folded_by_call(slot)) {
             let offsets = slot.offset..slot.offset + slot.storage.bytes();
             match slot.storage {
@@ -90,6 +101,19 @@ impl<'b> Slots<'b> {
             slot.seen.inspect(|&seen| slots.flags.hold(seen, Layout::I8));
         }
         slots
+    }
+
+    /// Goes on with `row`. If that `is_new`, the registers start afresh.
+    pub fn move_to(&mut self, row: Val<'b, Word>, is_new: Val<'b, Bool>) {
+        let (b, layout) = (self.b, self.layout);
+        let initial = |offset| {
+            layout.slots.iter().find(|slot| slot.offset == offset).map_or(0, SlotLayout::initial)
+        };
+        self.row = row;
+        self.flags.move_to(row, is_new, |_| b.truth(false));
+        self.words.move_to(row, is_new, |offset| b.word(initial(offset) as i64));
+        self.wides.move_to(row, is_new, |offset| initial(offset).into_val(b));
+        self.floats.move_to(row, is_new, |_| 0.0.into_val(b));
     }
 
     pub fn write_back(&self) {

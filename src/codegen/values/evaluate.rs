@@ -4,10 +4,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use wholestage_runtime::abi::text;
+use wholestage_runtime::abi::{Frame, text};
+use wholestage_runtime::batch::Layout;
 
 use super::{Data, SqlValue, Text, VectorAt, arithmetic, compare, kernel};
-use crate::codegen::builder::{Bool, Builder, Val};
+use crate::codegen::builder::{Bool, Builder, Val, Word};
 use crate::expr::{Column, ColumnId, Expr, ExprKind, Function, Lookup, Operation};
 use crate::pipeline::Shapes;
 use crate::types::Value;
@@ -16,9 +17,39 @@ use crate::types::Value;
 pub struct Row<'b> {
     pub b: Builder<'b>,
     pub shapes: &'b Shapes,
-    values: HashMap<ColumnId, SqlValue<'b>>,
+    values: HashMap<ColumnId, Binding<'b>>,
+    /// Where the loop is in its input.
+    pub position: Option<Position<'b>>,
     /// What the code points into, to be kept alive with it.
     pub constants: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Position<'b> {
+    pub index: Val<'b, Word>,
+    /// Whether it indexes a selection, or else the rows themselves.
+    pub selected: bool,
+}
+
+impl<'b> Position<'b> {
+    pub fn row_number(self) -> Val<'b, Word> {
+        let selection = || self.index.builder.frame(Frame::SELECTION);
+        if self.selected {
+            selection().element(self.index, 4).load(0, Layout::I32)
+        } else {
+            self.index
+        }
+    }
+}
+
+enum Binding<'b> {
+    Value(SqlValue<'b>),
+    /// Row `row` of a vector, or NULL if it is `absent`.
+    Stored {
+        vector: VectorAt<'b>,
+        row: Val<'b, Word>,
+        absent: Option<Val<'b, Bool>>,
+    },
 }
 
 /// Whether the row needs a value at all. Cheap expressions are computed either way, to spare a
@@ -27,15 +58,49 @@ pub type Guard<'b> = Option<Val<'b, Bool>>;
 
 impl<'b> Row<'b> {
     pub fn new(b: Builder<'b>, shapes: &'b Shapes) -> Row<'b> {
-        Row { b, shapes, values: HashMap::default(), constants: Vec::new() }
+        Row { b, shapes, values: HashMap::default(), position: None, constants: Vec::new() }
     }
 
     pub fn define(&mut self, column: &Column, value: SqlValue<'b>) {
-        self.values.insert(column.id, value);
+        self.values.insert(column.id, Binding::Value(value));
+    }
+
+    /// Defines a column as a row of a vector, or as NULL if that row is `absent`.
+    pub fn locate(
+        &mut self,
+        column: &Column,
+        vector: VectorAt<'b>,
+        row: Val<'b, Word>,
+        absent: Option<Val<'b, Bool>>,
+    ) {
+        self.values.insert(column.id, Binding::Stored { vector, row, absent });
     }
 
     pub fn get(&self, column: &Column) -> SqlValue<'b> {
-        self.values[&column.id].clone()
+        match &self.values[&column.id] {
+            Binding::Value(value) => value.clone(),
+            Binding::Stored { vector, row, absent } => vector.get(*row).or_null(*absent),
+        }
+    }
+
+    /// What `columns` will be some rows from now, if they are all numbers straight from the input.
+    pub fn ahead<'c>(
+        &self,
+        columns: impl Iterator<Item = &'c Column>,
+        rows: i64,
+    ) -> Option<Vec<SqlValue<'b>>> {
+        let input = |column: &Column| match &self.values[&column.id] {
+            Binding::Stored { vector, .. }
+                if vector.is_input() && !self.shapes.of(column).is_text() =>
+            {
+                Some(vector)
+            }
+            _ => None,
+        };
+        let (vectors, now) = (columns.map(input).collect::<Option<Vec<_>>>()?, self.position?);
+        let index = (now.index + rows).unsigned_min(self.b.frame(Frame::END) - 1);
+        let row = Position { index, ..now }.row_number();
+        Some(vectors.into_iter().map(|vector| vector.get(row)).collect())
     }
 
     pub fn evaluate(&mut self, expr: &Expr) -> SqlValue<'b> {
@@ -56,6 +121,9 @@ impl<'b> Row<'b> {
             (ExprKind::Literal(value), _) => self.literal(value, expr),
             (ExprKind::Not, [value]) => SqlValue::boolean(!value.truth(), null),
             (ExprKind::IsNull, [value]) => SqlValue::boolean(value.is_null(), None),
+            (ExprKind::Compare(comparison), [left, right]) if is_float_literal(&expr.args()[1]) => {
+                SqlValue::boolean(left.float().compare_to_number(*comparison, right.float()), null)
+            }
             (ExprKind::Compare(comparison), [left, right]) => {
                 SqlValue::boolean(compare::values(left, *comparison, right), null)
             }
@@ -74,26 +142,27 @@ impl<'b> Row<'b> {
     pub(super) fn literal(&self, value: &Value, like: &Expr) -> SqlValue<'b> {
         let (b, shape) =
             (self.b, Shapes::of_node(&Expr::literal(value.clone(), like.data_type().clone()), &[]));
-        let words = match value {
+        let data = match value {
             Value::Null => return SqlValue::null(b, &shape),
             // These often let the optimizer drop an instruction.
-            Value::Int(small @ -1..=1) => [b.word(*small as i64); 2],
+            Value::Int(small @ -1..=1) => Data::Word(b.word(*small as i64)),
             Value::Int(integer) => {
-                [*integer as i64, (integer >> 64) as i64].map(|half| b.argument(half))
+                Data::from_words(shape.layout, |half| b.argument((integer >> (half * 64)) as i64))
             }
-            Value::Float(float) => [b.argument(float.to_bits() as i64); 2],
-            Value::Bytes(bytes) => [b.address(bytes.as_ptr()), b.argument(bytes.len() as i64)],
+            Value::Float(float) => Data::Float(b.float_argument(*float)),
+            Value::Bytes(bytes) => Data::Text(Text {
+                address: b.address(bytes.as_ptr()),
+                len: b.argument(bytes.len() as i64),
+            }),
         };
-        SqlValue { data: Data::from_words(shape.layout, |at| words[at]), null: None, shape }
+        SqlValue { data, null: None, shape }
     }
 
     fn look_up(&self, lookup: &Lookup, key: &SqlValue<'b>) -> SqlValue<'b> {
         let entry =
             if lookup.base == 0 { key.word() } else { key.word() - self.b.argument(lookup.base) };
         let table = VectorAt::resident(self.b, &lookup.table, lookup.shape.clone());
-        let found = table.get(key.unless_null(entry, self.b.word(0)));
-        let null = SqlValue::any_null([key, &found]);
-        SqlValue { null, shape: found.shape.clone().or_null(null.is_some()), ..found }
+        table.get(key.unless_null(entry, self.b.word(0))).or_null(key.null)
     }
 
     fn call(
@@ -125,4 +194,9 @@ impl<'b> Row<'b> {
             None => fast,
         }
     }
+}
+
+/// Whether it is a float that is known not to be NaN.
+fn is_float_literal(expr: &Expr) -> bool {
+    expr.as_literal().and_then(Value::as_float).is_some_and(|float| !float.is_nan())
 }

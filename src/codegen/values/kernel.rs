@@ -76,7 +76,7 @@ fn invoke<'b>(b: Builder<'b>, call: &Expr, args: &[SqlValue<'b>], shape: &Shape)
     let ((entry, body), result) = (kernel.entry(), cell(args.len()));
     let status = b.call_address(
         b.address(entry as *const ()),
-        &[b.address(body), b.frame(Frame::CONTEXT), cells, result],
+        [b.address(body), b.frame(Frame::CONTEXT), cells, result],
     );
     b.check(status, call.span());
     let null = shape.nullable.then(|| status.eq(Status::Null as i64));

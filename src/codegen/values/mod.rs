@@ -6,6 +6,8 @@ mod evaluate;
 mod kernel;
 mod logic;
 mod value;
+mod vector;
 
-pub use evaluate::Row;
-pub use value::{Data, SqlValue, SqlVar, Text, VectorAt};
+pub use evaluate::{Position, Row};
+pub use value::{Data, SqlValue, SqlVar, Text};
+pub use vector::VectorAt;

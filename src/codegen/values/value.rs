@@ -1,7 +1,7 @@
 //! A value that carries its shape, and a null flag only if it can be NULL.
 
-use wholestage_runtime::abi::{Addresses, text};
-use wholestage_runtime::batch::{Layout, Shape, Strings, Vector};
+use wholestage_runtime::abi::{Field, text};
+use wholestage_runtime::batch::{Layout, Shape, Strings};
 use wholestage_runtime::value::{float_ordinal, hash};
 
 use crate::codegen::builder::{Bool, Builder, Float, Val, Var, Wide, Word};
@@ -32,9 +32,12 @@ pub struct Text<'b> {
 }
 
 impl<'b> Text<'b> {
-    fn at(offsets: Val<'b, Word>, bytes: Val<'b, Word>, index: Val<'b, Word>) -> Text<'b> {
-        let [start, end] =
-            [0, 8].map(|offset| offsets.element(index, 8).constant(offset, Layout::I64));
+    pub(super) fn at(
+        offsets: Val<'b, Word>,
+        bytes: Val<'b, Word>,
+        index: Val<'b, Word>,
+    ) -> Text<'b> {
+        let [start, end] = [0, 8].map(|offset| offsets.element(index, 8).field(Field(offset)));
         Text { address: bytes + start, len: end - start }
     }
 
@@ -148,6 +151,12 @@ impl<'b> SqlValue<'b> {
         values.into_iter().filter_map(|value| value.null).reduce(|a, b| a | b)
     }
 
+    /// The value, or NULL if `absent`.
+    pub fn or_null(self, absent: Option<Val<'b, Bool>>) -> SqlValue<'b> {
+        let null = [self.null, absent].into_iter().flatten().reduce(|a, b| a | b);
+        SqlValue { null, shape: self.shape.or_null(null.is_some()), data: self.data }
+    }
+
     /// `word`, or `fallback` if the value is NULL.
     pub fn unless_null(&self, word: Val<'b, Word>, fallback: Val<'b, Word>) -> Val<'b, Word> {
         self.null.map_or(word, |null| null.select(fallback, word))
@@ -223,42 +232,5 @@ impl<'b> SqlVar<'b> {
     pub fn get(&self) -> SqlValue<'b> {
         let data = Data::from_words(self.shape.layout, |at| self.words[at].get());
         SqlValue { data, null: self.null.map(Var::get), shape: self.shape.clone() }
-    }
-}
-
-/// A vector in memory, from which values are loaded where they are first used.
-pub struct VectorAt<'b> {
-    pub values: Val<'b, Word>,
-    pub bytes: Val<'b, Word>,
-    pub nulls: Val<'b, Word>,
-    pub shape: Shape,
-    /// Whether a row's code is its number.
-    pub by_row: bool,
-}
-
-impl<'b> VectorAt<'b> {
-    /// A vector that stays where it is for the whole query.
-    pub fn resident(b: Builder<'b>, vector: &Vector, shape: Shape) -> VectorAt<'b> {
-        let Addresses { values, bytes, nulls } = Addresses::of(vector);
-        let [values, bytes, nulls] =
-            [values, bytes, nulls].map(|address| b.argument(address as i64));
-        VectorAt { values, bytes, nulls, by_row: vector.is_dictionary_of(&shape), shape }
-    }
-
-    /// `row` must be in the vector on every path, also those that do not use the value.
-    pub fn get(&self, row: Val<'b, Word>) -> SqlValue<'b> {
-        let layout = self.shape.layout;
-        let element = || self.values.element(row, layout.width());
-        let data = match layout {
-            _ if self.by_row => Data::Word(row),
-            Layout::Strings => Data::Text(Text::at(self.values, self.bytes, row)),
-            Layout::F32 | Layout::F64 => Data::Float(element().constant(0, layout)),
-            Layout::I128 => {
-                Data::from_words(layout, |half| element().constant(half * 8, Layout::I64))
-            }
-            _ => Data::Word(element().constant(0, layout)),
-        };
-        let null = self.shape.nullable.then(|| (self.nulls + row).constant(0, Layout::I8));
-        SqlValue { data, null, shape: self.shape.clone() }
     }
 }

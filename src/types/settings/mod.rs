@@ -113,6 +113,8 @@ settings! {
     disabled_operators: Names = "wholestage.codegen.disabledOperators" or "";
     /// A pipeline with fewer input rows than this is interpreted; 0 compiles everything.
     codegen_min_rows: u64 = "wholestage.codegen.minRows" or "20000";
+    /// The machine for which EXPLAIN CODEGEN lists code, such as aarch64-linux; unset for this one.
+    listing_target: Option<String> = "wholestage.codegen.explainTarget";
     /// Whether filters use AVX2 where the processor has it. The answers are the same either way.
     simd: bool = "wholestage.simd" or "true";
     /// Whether a pipeline that fails to compile is interpreted, or else fails the query.

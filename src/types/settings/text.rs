@@ -104,6 +104,12 @@ impl FromText for Bytes {
     }
 }
 
+impl FromText for String {
+    fn from_text(text: &str) -> Result<String, Invalid> {
+        Ok(text.into())
+    }
+}
+
 impl FromText for Names {
     fn from_text(text: &str) -> Result<Names, Invalid> {
         Ok(text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect())

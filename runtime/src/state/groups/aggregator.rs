@@ -11,15 +11,16 @@ use crate::abi::text::Text;
 use crate::abi::{CallContext, Field, Status};
 use crate::batch::{Batch, Vector};
 use crate::error::Result;
-use crate::memory::Block;
+use crate::memory::{Block, compact};
 use crate::{field, helpers};
 
 const FIRST_CAPACITY: usize = 1 << 10;
 /// A hash table that would outgrow this is emptied into the partitions instead.
 const LARGEST_TABLE_BYTES: usize = 16 << 20;
+const SPARSE_TABLE_BYTES: usize = 256 << 10;
 /// From this many groups on, the share of repeats so far tells how many groups there are in all.
 const TELLING_GROUPS: usize = 1 << 14;
-const FIRST_COMPACTION_BYTES: usize = 512 << 20;
+const FIRST_MERGE_BYTES: usize = 512 << 20;
 
 #[repr(C)]
 pub struct Aggregator<'a> {
@@ -40,7 +41,7 @@ pub struct Aggregator<'a> {
     pub(super) layout: &'a GroupLayout,
     pub(super) table: Block<u8>,
     pub(super) partitions: Option<Partitions>,
-    compact_at: usize,
+    merge_at: usize,
     /// Holds the strings of keys and slots.
     pub(super) arena: Bump,
 }
@@ -68,7 +69,7 @@ impl<'a> Aggregator<'a> {
             layout,
             table: Block::zeroed(0),
             partitions: None,
-            compact_at: FIRST_COMPACTION_BYTES,
+            merge_at: FIRST_MERGE_BYTES,
             arena: Bump::new(),
         };
         aggregator.replace_table(match layout.method {
@@ -91,7 +92,7 @@ impl<'a> Aggregator<'a> {
         };
         let old = std::mem::replace(&mut self.table, table);
         self.rows = Row::first_of(&mut self.table);
-        (self.mask, self.room) = (capacity - 1, capacity / 2);
+        (self.mask, self.room) = (capacity - 1, self.groups_for(capacity));
         (self.current, self.last) = (self.rows, self.row(capacity - 1));
         old
     }
@@ -102,18 +103,18 @@ impl<'a> Aggregator<'a> {
     }
 
     fn groups(&self) -> usize {
-        self.mask.div_ceil(2) - self.room
+        self.groups_for(self.mask + 1) - self.room
+    }
+
+    /// How many groups a hash table takes. One that fits in cache is kept sparse, as what it costs then
+    /// is mostly mispredicted collisions.
+    fn groups_for(&self, capacity: usize) -> usize {
+        capacity / if capacity * self.layout.row_bytes() <= SPARSE_TABLE_BYTES { 8 } else { 2 }
     }
 
     /// The rows of the hash table that hold a group.
     pub(super) fn used_rows(&self) -> Vec<Row> {
-        let (mut used, mut count) = (vec![Row::NONE; self.groups() + 1], 0);
-        for row in (0..=self.mask).map(|index| self.row(index)) {
-            used[count] = row;
-            count += (row.word(0) & 1) as usize;
-        }
-        used.truncate(count);
-        used
+        compact((0..self.mask + 1).map(|index| (self.row(index), self.row(index).word(0) != 0)))
     }
 
     /// Folds in a batch of the keys, then the inputs of each slot in turn.
@@ -221,7 +222,10 @@ impl<'a> Aggregator<'a> {
         if self.bypass == 0 && self.room < wanted {
             let (groups, used, row_bytes) =
                 (self.groups(), self.used_rows(), self.layout.row_bytes());
-            let grown = ((groups + wanted) * 2).next_power_of_two().max((self.mask + 1) * 2);
+            let mut grown = (self.mask + 1) * 2;
+            while self.groups_for(grown) < groups + wanted {
+                grown *= 2;
+            }
             let outgrown = grown * row_bytes > LARGEST_TABLE_BYTES && groups >= wanted;
             let hopeless = self.repeats < if outgrown { groups } else { groups / 32 };
             if outgrown || hopeless && groups >= TELLING_GROUPS {
@@ -236,7 +240,7 @@ impl<'a> Aggregator<'a> {
                 self.room -= groups;
             }
         }
-        self.compact()
+        self.merge_partitions()
     }
 
     fn scatter(&mut self, rows: &[Row]) {
@@ -247,8 +251,8 @@ impl<'a> Aggregator<'a> {
     }
 
     /// Merges the partitions once they have doubled, so that memory follows groups, not input rows.
-    fn compact(&mut self) -> Result<()> {
-        let Some(old) = self.partitions.take_if(|all| all.bytes() >= self.compact_at) else {
+    fn merge_partitions(&mut self) -> Result<()> {
+        let Some(old) = self.partitions.take_if(|all| all.bytes() >= self.merge_at) else {
             return Ok(());
         };
         for partition in 0..PARTITIONS {
@@ -257,7 +261,7 @@ impl<'a> Aggregator<'a> {
             merge_equal(self.layout, &mut rows, &self.arena)?;
             self.scatter(&rows);
         }
-        self.compact_at = self.compact_at.max(self.partitions().bytes() * 2);
+        self.merge_at = self.merge_at.max(self.partitions().bytes() * 2);
         if self.bypass != 0 {
             self.bypass = self.partitions().cursors.as_mut_ptr() as usize;
         }
@@ -307,7 +311,7 @@ impl Aggregator<'_> {
         /// A partition is out of room. Afterwards the search for the key starts again.
         ADD_CHUNK(context: &mut CallContext, groups: &mut Aggregator, partition: usize) -> Status {
             context.guard(|| {
-                groups.compact()?;
+                groups.merge_partitions()?;
                 groups.partitions().ensure_room(partition);
                 Ok(())
             })

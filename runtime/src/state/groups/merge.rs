@@ -1,5 +1,6 @@
 //! All threads' groups, merged a piece at a time by whichever thread reads that piece.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use bumpalo::Bump;
@@ -9,7 +10,8 @@ use super::row::Row;
 use super::{Aggregator, Cursor, GroupLayout, Method};
 use crate::batch::{Batch, Flow, Shape};
 use crate::error::Result;
-use crate::memory::Block;
+use crate::memory::{Block, compact};
+use crate::value::hash;
 use crate::workers::{Workers, chunks};
 
 const BATCH_GROUPS: usize = 2048;
@@ -117,22 +119,14 @@ impl Groups {
         }
     }
 
-    fn read_direct(
-        &self,
-        keys: std::ops::Range<usize>,
-        present: usize,
-        arena: &Bump,
-    ) -> Result<Batch> {
+    fn read_direct(&self, keys: Range<usize>, present: usize, arena: &Bump) -> Result<Batch> {
         let (layout, all) = (&self.layout, &self.shares[0]);
         let row = |share: &Share, key: u64| share.first.after(key as usize * layout.row_bytes());
         let used_keys = |share: &Share| {
-            let (mut used, mut count) = (vec![0; keys.len()], 0);
-            for key in keys.start as u64..keys.end as u64 {
-                used[count] = key;
-                count += usize::from(row(share, key).get::<u8>(present));
-            }
-            used.truncate(count);
-            used
+            compact(
+                keys.clone()
+                    .map(|key| (key as u64, row(share, key as u64).get::<u8>(present) != 0)),
+            )
         };
         for share in &self.shares[1..] {
             let pairs = Vec::from_iter(
@@ -153,34 +147,56 @@ fn merge_pairs(layout: &GroupLayout, pairs: &[(Row, Row)], arena: &Bump) -> Resu
 
 /// Folds rows with equal keys into the first of them, and leaves only those in `rows`.
 pub(super) fn merge_equal(layout: &GroupLayout, rows: &mut Vec<Row>, arena: &Bump) -> Result<()> {
-    const AHEAD: usize = 16;
-    // An entry is one more than a position in `rows`, under as many bits of the hash as are left.
-    let mask = (rows.len() * 4).next_power_of_two() - 1;
-    let position_mask = (rows.len() as u32 + 1).next_power_of_two() - 1;
-    let mut entries = Block::<u32>::zeroed(mask + 1);
-    let entries: &mut [u32] = &mut entries;
-    let (mut pairs, mut kept) = (Vec::new(), 0);
-    for at in 0..rows.len() {
-        rows[(at + AHEAD).min(rows.len() - 1)].prefetch();
-        let row = rows[at];
-        let hash = layout.hash(row);
-        let (mut place, tag) =
-            ((hash >> Aggregator::PLACE_SHIFT) as usize, hash as u32 & !position_mask);
-        loop {
-            let entry = entries[place & mask];
-            if entry == 0 {
-                (rows[kept], kept) = (row, kept + 1);
-                entries[place & mask] = tag | kept as u32;
-                break;
-            }
-            let first = || rows[(entry & position_mask) as usize - 1];
-            if entry & !position_mask == tag && layout.same_key(first(), row) {
-                pairs.push((first(), row));
-                break;
-            }
-            place += 1;
-        }
+    let mut table = Block::zeroed((rows.len() * 2).next_power_of_two());
+    let mut kept = Vec::with_capacity(rows.len());
+    for batch in chunks(0..rows.len(), BATCH_GROUPS / 2) {
+        let firsts = if layout.key_bytes() == 8 {
+            let hash = |row: Row| hash::mix(0, row.word(0));
+            find_firsts(&mut table, rows, batch.clone(), hash, |a, b| a.word(0) == b.word(0))
+        } else {
+            find_firsts(
+                &mut table,
+                rows,
+                batch.clone(),
+                |row| layout.hash(row),
+                |a, b| layout.same_key(a, b),
+            )
+        };
+        let pairs = || firsts.iter().copied().zip(rows[batch.clone()].iter().copied());
+        let is_first = |(first, row): (Row, Row)| first.address() == row.address();
+        kept.extend(compact(pairs().map(|pair| (pair.1, is_first(pair)))));
+        merge_pairs(layout, &compact(pairs().map(|pair| (pair, !is_first(pair)))), arena)?;
     }
-    rows.truncate(kept);
-    pairs.chunks(BATCH_GROUPS).try_for_each(|pairs| merge_pairs(layout, pairs, arena))
+    *rows = kept;
+    Ok(())
+}
+
+/// For each row of `batch`, the first of `rows` with its key. `table` holds positions, plus one.
+///
+/// Whether a key is new cannot be predicted, so nothing branches on it: all rows claim a place if it is
+/// free, then all compare with whoever holds it, and those that met another key try the next place.
+#[inline(always)]
+fn find_firsts(
+    table: &mut [u32],
+    rows: &[Row],
+    batch: Range<usize>,
+    hash: impl Fn(Row) -> u64,
+    same_key: impl Fn(Row, Row) -> bool,
+) -> Vec<Row> {
+    let (start, mask) = (batch.start, table.len() - 1);
+    let mut firsts = vec![Row::NONE; batch.len()];
+    let place = |at: usize| (hash(rows[at]) >> Aggregator::PLACE_SHIFT) as u32;
+    let mut pending = Vec::from_iter(batch.map(|at| (at as u32, place(at))));
+    while !pending.is_empty() {
+        for &(at, place) in &pending {
+            let held = &mut table[place as usize & mask];
+            *held = std::hint::select_unpredictable(*held == 0, at + 1, *held);
+            firsts[at as usize - start] = rows[*held as usize - 1];
+        }
+        let collided = |at: usize| !same_key(firsts[at - start], rows[at]);
+        pending = compact(
+            pending.iter().map(|&(at, place)| ((at, place.wrapping_add(1)), collided(at as usize))),
+        );
+    }
+    firsts
 }

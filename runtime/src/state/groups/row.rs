@@ -5,7 +5,7 @@ use bytemuck::Pod;
 
 /// Made only for memory that its aggregation owns and keeps in place for as long as the `Row` is
 /// used, and used by one thread at a time. Offsets come from that aggregation's layout.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(transparent)]
 pub struct Row(*mut u8);
 
@@ -81,15 +81,5 @@ impl Row {
     #[inline]
     pub(super) fn follow(self, offset: usize) -> Row {
         Row(self.get::<usize>(offset) as *mut u8)
-    }
-
-    #[inline(always)]
-    pub(super) fn prefetch(self) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch cannot fault.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.0.cast());
-        }
     }
 }

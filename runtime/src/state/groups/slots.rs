@@ -102,11 +102,7 @@ impl SlotLayout {
                 }
             }
             (Fold::Append, _) => (Storage::Bytes, of_type()),
-            (Fold::Min | Fold::Max, Some(input))
-                if input.is_bytes() && input.ordinals().is_none() =>
-            {
-                (Storage::Bytes, of_type())
-            }
+            (Fold::Min | Fold::Max, Some(input)) if input.is_text() => (Storage::Bytes, of_type()),
             (Fold::BitAnd | Fold::BitOr | Fold::BitXor, _) => {
                 (Storage::Integer(of_type().layout), of_type())
             }
@@ -129,7 +125,8 @@ impl SlotLayout {
         }
     }
 
-    fn initial(&self) -> i128 {
+    /// What an integer slot holds before any row.
+    pub fn initial(&self) -> i128 {
         let Storage::Integer(layout) = self.storage else { return 0 };
         let least = -1_i128 << (layout.width() * 8 - 1);
         match self.spec.fold {
