@@ -1,12 +1,14 @@
 //! The state of one clause while its expressions are bound.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::Analyzer;
 use super::aggregate::Aggregate;
-use super::grouping::GroupingCall;
-use super::scope::{Relation, Scope};
+use super::grouping::{GroupingCall, without_grouping_sets};
+use super::scope::Scope;
 use super::step::{Step, Steps};
+use crate::eval;
 use crate::expr::{Column, ColumnSet, Expr};
 use crate::syntax::{Expression, Identifier, Over};
 use crate::types::{DataType, Result, Value, error};
@@ -52,6 +54,34 @@ pub(super) enum Precedence {
     OrderBy,
 }
 
+/// A place that cannot hold every kind of expression.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clause {
+    On,
+    Where,
+    GroupBy,
+    Having,
+    Qualify,
+    OrderBy,
+    Pivot,
+    Generator,
+}
+
+impl fmt::Display for Clause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Clause::On => "ON",
+            Clause::Where => "WHERE",
+            Clause::GroupBy => "GROUP BY",
+            Clause::Having => "HAVING",
+            Clause::Qualify => "QUALIFY",
+            Clause::OrderBy => "ORDER BY",
+            Clause::Pivot => "PIVOT",
+            Clause::Generator => "A generator",
+        })
+    }
+}
+
 impl Item {
     pub fn new(expr: Expr, name: impl Into<Identifier>) -> Item {
         Item { expr, name: name.into(), qualifier: Arc::default(), aliased: false }
@@ -74,8 +104,7 @@ impl Block {
         self.steps.behind(expr).any(|step| matches!(step, Step::Window { .. }))
     }
 
-    /// Refuses what only a SELECT list can hold, apart from aggregates.
-    pub fn refuse_windows(&self, expr: &Expr, clause: &str) -> Result<()> {
+    pub fn refuse_windows(&self, expr: &Expr, clause: Clause) -> Result<()> {
         if self.reads_window(expr) {
             let error = error!(
                 WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE,
@@ -87,12 +116,12 @@ impl Block {
     }
 
     /// Refuses what does not come from one row alone.
-    pub fn require_row_wise(&self, expr: &Expr, clause: &str) -> Result<()> {
+    pub fn require_row_wise(&self, expr: &Expr, clause: Clause) -> Result<()> {
         self.refuse_windows(expr, clause)?;
         let error = match clause {
             _ if !self.reads_aggregate(expr) => return Ok(()),
-            _ if self.aggregates.is_empty() => super::grouping::without_grouping_sets(),
-            "WHERE" => {
+            _ if self.aggregates.is_empty() => without_grouping_sets(),
+            Clause::Where => {
                 error!(INVALID_WHERE_CONDITION, "WHERE cannot hold an aggregate: use HAVING.")
             }
             _ => error!(UNSUPPORTED_EXPR_FOR_OPERATOR, "{clause} cannot hold an aggregate."),
@@ -122,19 +151,6 @@ impl Analyzer<'_> {
         self.blocks.last_mut().expect("expressions are bound within a block")
     }
 
-    /// Binds an expression over each row of `input`, to which it adds what the expression needs.
-    pub(super) fn over_rows(
-        &mut self,
-        input: Relation,
-        clause: &str,
-        bind: impl FnOnce(&mut Self) -> Result<Expr>,
-    ) -> Result<(Relation, Expr)> {
-        let (expr, mut block) = self.within(input.scope, bind)?;
-        block.require_row_wise(&expr, clause)?;
-        let plan = block.steps.supply(input.plan, [&expr]);
-        Ok((Relation { plan, scope: block.scope }, expr))
-    }
-
     /// Binds an expression that has no input. It is foldable unless it reads a subquery or the like.
     pub(super) fn standalone(&mut self, expression: &Expression) -> Result<Expr> {
         Ok(self.within(Scope::default(), |this| this.expression(expression))?.0)
@@ -142,7 +158,7 @@ impl Analyzer<'_> {
 
     /// The value of an expression as a type, if it is foldable.
     pub(super) fn fold(&self, expr: &Expr, to: &DataType) -> Result<Option<Value>> {
-        let value = || crate::eval::constant(&self.cast(expr.clone(), to)?);
+        let value = || eval::constant(&self.cast(expr.clone(), to)?);
         expr.is_foldable().then(value).transpose()
     }
 }

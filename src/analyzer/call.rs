@@ -2,6 +2,7 @@
 
 use super::block::Item;
 use super::step::Step;
+use super::window::needs_window;
 use super::{Analyzer, repeated_name};
 use crate::catalog::UserFunction;
 use crate::expr::{Column, Expr};
@@ -31,7 +32,7 @@ impl Analyzer<'_> {
             _ if let Some(UserFunction(bind)) = self.catalog.function(name) => {
                 bind(self.arguments(args)?, self.settings)?
             }
-            _ if super::window::needs_window(name) => {
+            _ if needs_window(name) => {
                 return Err(error!(WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE, "`{name}` needs OVER."));
             }
             _ if functions::is_generator(name) => {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::block::{Block, Item, Precedence};
+use super::block::{Block, Clause, Item, Precedence};
 use super::call::TIME_WINDOW;
 use super::grouping::Keys;
 use super::step::Step;
@@ -55,7 +55,7 @@ impl Analyzer<'_> {
         if keys.is_none() {
             let block = self.block();
             if let Some(key) = order.iter().find(|key| block.reads_aggregate(&key.expr)) {
-                block.require_row_wise(&key.expr, "ORDER BY")?;
+                block.require_row_wise(&key.expr, Clause::OrderBy)?;
             }
         }
         Ok(Clauses { keys, having, qualify, order })
@@ -134,7 +134,7 @@ impl Analyzer<'_> {
             }
             None => self.expression(key)?,
         };
-        self.block().refuse_windows(&expr, "GROUP BY")?;
+        self.block().refuse_windows(&expr, Clause::GroupBy)?;
         match ordinal(key) {
             _ if !self.block().reads_aggregate(&expr) => Ok(expr),
             Some(position) => {
@@ -149,7 +149,7 @@ impl Analyzer<'_> {
         for Item { expr, .. } in
             block.items.iter().filter(|item| !block.reads_aggregate(&item.expr))
         {
-            keys.insert(expr.clone());
+            keys.exprs.insert(expr.clone());
         }
         let reads = block.steps.reads(block.items.iter().map(|item| &item.expr));
         if keys.exprs.is_empty() && !reads.is_disjoint(&block.scope.ids()) {
@@ -185,7 +185,7 @@ impl Analyzer<'_> {
                     error!(INVALID_USAGE_OF_STAR_OR_REGEX, "A key is one value.").at(key.span)
                 })?,
             };
-            self.block().require_row_wise(&item.expr, "GROUP BY")?;
+            self.block().require_row_wise(&item.expr, Clause::GroupBy)?;
             item.pin(&mut self.block_mut().steps);
             exprs.push(item.expr.clone());
             if group_by.sets.is_none()
@@ -212,17 +212,20 @@ impl Analyzer<'_> {
     /// part of one shows only in the whole condition, which is therefore read both ways.
     fn having(&mut self, condition: &Expression, keys: &Keys) -> Result<Vec<Expr>> {
         let in_keys: ColumnSet = keys.exprs.iter().flat_map(Expr::columns).collect();
-        let readings = [in_keys, keys.columns()].into_iter().dedup().map(|columns| {
-            self.block_mut().precedence = Precedence::Having(columns);
-            self.predicate(condition, "HAVING")
-        });
+        let whole_keys = keys.columns();
+        let contested = self.block().shares_a_name(&(&in_keys - &whole_keys));
+        let readings =
+            [in_keys].into_iter().chain(contested.then_some(whole_keys)).map(|columns| {
+                self.block_mut().precedence = Precedence::Having(columns);
+                self.predicate(condition, Clause::Having)
+            });
         let (readings, mut errors): (Vec<_>, Vec<Error>) = readings.partition_result();
         if readings.is_empty() { Err(errors.remove(0)) } else { Ok(readings) }
     }
 
     fn qualify(&mut self, condition: &Expression) -> Result<Expr> {
         self.block_mut().precedence = Precedence::OrderBy;
-        let predicate = self.predicate(condition, "QUALIFY")?;
+        let predicate = self.predicate(condition, Clause::Qualify)?;
         if !self.block().steps.iter().any(|step| matches!(step, Step::Window { .. })) {
             let error = error!(
                 QUALIFY_REQUIRES_WINDOW_FUNCTION,
@@ -274,6 +277,9 @@ impl Analyzer<'_> {
     /// A key that makes no sense over the items may make sense over the columns that they hide.
     fn sort_expression(&mut self, key: &Expression) -> Result<Expr> {
         self.expression(key).or_else(|error| {
+            if key.nodes().any(|node| node.kind().query().is_some()) {
+                return Err(error);
+            }
             self.block_mut().precedence = Precedence::Select;
             let over_columns = self.expression(key);
             self.block_mut().precedence = Precedence::OrderBy;
@@ -283,6 +289,12 @@ impl Analyzer<'_> {
 }
 
 impl Block {
+    /// Whether an item has the name of one of these columns.
+    fn shares_a_name(&self, columns: &ColumnSet) -> bool {
+        let mut columns = self.scope.columns().filter(|column| columns.contains(&column.id));
+        columns.any(|column| self.items.iter().any(|item| same_name(&item.name, &column.name)))
+    }
+
     /// Whether Spark would project the groups before it sorts them, and so lose sight of them.
     fn hides_groups(&self, having: &[Expr]) -> bool {
         let mut listed = |node: &Expr| {
@@ -316,7 +328,7 @@ fn ordinal(key: &Expression) -> Option<i128> {
 /// `exprs` are the keys of `group_by`, bound.
 fn distinct_keys(exprs: Vec<Expr>, group_by: &GroupBy) -> Keys {
     let mut keys = Keys::default();
-    let positions = exprs.into_iter().map(|expr| keys.insert(expr)).collect_vec();
+    let positions = exprs.into_iter().map(|expr| keys.exprs.insert(expr)).collect_vec();
     let renumber = |set: &Vec<usize>| set.iter().map(|&key| positions[key]).collect();
     Keys { sets: group_by.sets.as_ref().map(|sets| sets.iter().map(renumber).collect()), ..keys }
 }

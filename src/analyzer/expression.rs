@@ -1,7 +1,8 @@
 //! Binding expressions.
 
 use super::Analyzer;
-use super::block::Item;
+use super::block::{Clause, Item};
+use super::naming::given_name;
 use crate::expr::{Expr, SortKey};
 use crate::functions::{self, CastMode};
 use crate::syntax::{Expression, ExpressionKind, OrderItem};
@@ -100,7 +101,7 @@ impl Analyzer<'_> {
                     self.star(star)?.into_iter().map(|Item { name, expr, .. }| (name, expr)),
                 );
             } else {
-                let name = super::naming::given_name(member);
+                let name = given_name(member);
                 let name = name.unwrap_or_else(|| format!("col{}", fields.len() + 1).into());
                 fields.push((name, self.expression(member)?));
             }
@@ -109,14 +110,14 @@ impl Analyzer<'_> {
     }
 
     /// Binds the condition of WHERE, HAVING or QUALIFY.
-    pub(super) fn predicate(&mut self, expression: &Expression, clause: &str) -> Result<Expr> {
+    pub(super) fn predicate(&mut self, expression: &Expression, clause: Clause) -> Result<Expr> {
         let expr = self.expression(expression)?;
-        if clause != "QUALIFY" {
+        if clause != Clause::Qualify {
             self.block().refuse_windows(&expr, clause)?;
         }
         match expr.data_type() {
             DataType::Boolean => Ok(expr),
-            _ if clause == "HAVING" => self.cast(expr, &DataType::Boolean),
+            _ if clause == Clause::Having => self.cast(expr, &DataType::Boolean),
             other => {
                 let error = error!(
                     DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN,

@@ -1,20 +1,19 @@
-//! GROUP BY: the operators that group rows, and how expressions over rows become expressions over
-//! groups.
+//! The operators of GROUP BY and of grouping sets.
 
 use itertools::Itertools;
 
 use super::Analyzer;
 use super::block::Block;
-use crate::expr::{AggregateCall, Column, ColumnSet, Comparison, Expr, ExprKind, Named};
-use crate::plan::{Operator, Plan};
+use super::regrouping::{ExprSet, Regrouping};
+use crate::expr::{AggregateCall, Column, ColumnSet, Expr, Named};
+use crate::plan::{Operator, Plan, Substitution};
 use crate::syntax::Expression;
 use crate::types::{DataType, Error, Result, error};
 
 /// A bound GROUP BY.
 #[derive(Default)]
 pub(super) struct Keys {
-    /// All different.
-    pub exprs: Vec<Expr>,
+    pub exprs: ExprSet,
     /// Each as positions in `exprs`.
     pub sets: Option<Vec<Vec<usize>>>,
 }
@@ -25,78 +24,11 @@ pub(super) struct GroupingCall {
     args: Vec<Expr>,
 }
 
-/// What an operator that merges rows leaves of its input.
-pub(super) struct Regrouping {
-    /// Expressions over the input, each with the expression over the output that has its value.
-    kept: Vec<(Expr, Expr)>,
-    /// The columns of the input that are gone.
-    lost: Vec<Column>,
-}
-
 impl Keys {
     /// The keys that are plain columns.
     pub fn columns(&self) -> ColumnSet {
         self.exprs.iter().filter_map(Expr::as_column).map(|column| column.id).collect()
     }
-
-    /// The position of a key, which is added if it is new.
-    pub fn insert(&mut self, expr: Expr) -> usize {
-        self.exprs.iter().position(|key| equivalent(key, &expr)).unwrap_or_else(|| {
-            self.exprs.push(expr);
-            self.exprs.len() - 1
-        })
-    }
-}
-
-impl Regrouping {
-    pub fn new(kept: impl IntoIterator<Item = (Expr, Expr)>, input: &Plan, output: &Plan) -> Self {
-        let remaining: ColumnSet = output.output().iter().map(|column| column.id).collect();
-        Regrouping {
-            kept: kept.into_iter().filter(|(before, after)| before != after).collect(),
-            lost: input.output().iter().filter(|c| !remaining.contains(&c.id)).cloned().collect(),
-        }
-    }
-
-    /// For an operator that computes `list`. Constants are left as they are.
-    pub fn of(list: &[Named], input: &Plan, output: &Plan) -> Regrouping {
-        let varying = list.iter().filter(|named| !named.expr.is_foldable());
-        Regrouping::new(
-            varying.map(|named| (named.expr.clone(), named.column.expr())),
-            input,
-            output,
-        )
-    }
-
-    /// `None` if nothing changes.
-    pub fn rewrite(&self, expr: &Expr) -> Option<Expr> {
-        let kept = |node: &Expr| self.kept.iter().find(|(before, _)| equivalent(before, node));
-        expr.replace(&mut |node| Some(kept(node)?.1.clone()))
-    }
-
-    /// Rewrites an expression of `block`, whose steps must be rewritten already. Fails with a
-    /// column that the expression needs and that is gone.
-    pub fn apply(&self, expr: &Expr, block: &Block) -> Result<Expr, Column> {
-        let expr = self.rewrite(expr).unwrap_or_else(|| expr.clone());
-        let reads = block.steps.reads([&expr]);
-        self.lost.iter().find(|column| reads.contains(&column.id)).cloned().map_or(Ok(expr), Err)
-    }
-}
-
-/// Equal, or equal if the operands of symmetric operators are exchanged.
-fn equivalent(a: &Expr, b: &Expr) -> bool {
-    if a == b {
-        return true;
-    }
-    let symmetric = match (a.kind(), b.kind()) {
-        (ExprKind::Compare(a), ExprKind::Compare(b)) => *a == Comparison::flipped(*b),
-        (ExprKind::Call(a), ExprKind::Call(b)) => a == b && matches!(&*a.name, "+" | "*"),
-        (a, b) => a == b && matches!(a, ExprKind::And | ExprKind::Or | ExprKind::NotDistinct),
-    };
-    let (left, right) = (a.args().iter(), b.args().iter());
-    let comparable = a.data_type() == b.data_type() && left.len() == right.len() && left.len() > 0;
-    comparable
-        && ((symmetric && left.clone().zip(right.clone().rev()).all(|(a, b)| a == b))
-            || (a.kind() == b.kind() && left.zip(right).all(|(a, b)| equivalent(a, b))))
 }
 
 /// An expression as a column of an operator over `input`: its own, if it is one of the input's.
@@ -172,7 +104,7 @@ impl Analyzer<'_> {
     fn group_by_sets(
         &self,
         input: &Plan,
-        keys: &[Expr],
+        keys: &ExprSet,
         sets: &[Vec<usize>],
         calls: Vec<AggregateCall>,
         groupings: &[GroupingCall],
@@ -220,8 +152,7 @@ impl Analyzer<'_> {
         let columns = [&copies[..], &grouped].concat();
         let aggregate =
             Operator::Aggregate { keys: grouped.iter().cloned().map_into().collect(), calls };
-        let aggregate =
-            crate::plan::Substitution::renaming(&carried, &copies).apply_to_operator(&aggregate);
+        let aggregate = Substitution::renaming(&carried, &copies).apply_to_operator(&aggregate);
         let plan = input.then(Operator::Expand { columns, projections }).then(aggregate);
 
         let mut kept = keys.iter().cloned().zip(grouped.iter().map(Column::expr)).collect_vec();
@@ -232,8 +163,8 @@ impl Analyzer<'_> {
         Ok((plan, regrouping))
     }
 
-    fn grouping_value(&self, call: &GroupingCall, keys: &[Expr], id: &Column) -> Result<Expr> {
-        let position = |arg| keys.iter().position(|key| equivalent(key, arg));
+    fn grouping_value(&self, call: &GroupingCall, keys: &ExprSet, id: &Column) -> Result<Expr> {
+        let position = |arg| keys.position(arg);
         if call.column.data_type == DataType::Long {
             if call.args.is_empty() || call.args.iter().map(position).eq((0..keys.len()).map(Some))
             {

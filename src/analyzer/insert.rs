@@ -12,7 +12,7 @@ use crate::plan::Plan;
 use crate::syntax::{
     ColumnDefinition, Expression, Identifier, Insert, Length, Name, Query, QueryKind,
 };
-use crate::types::{Error, Result, error};
+use crate::types::{DataType, Error, Result, error};
 
 impl<'a> Analyzer<'a> {
     fn stored(&self, name: &Name) -> Result<(Key, &'a StoredTable)> {
@@ -93,7 +93,12 @@ impl<'a> Analyzer<'a> {
         if insert.by_name {
             names = rows.output().iter().map(|column| column.name.clone()).collect();
         }
-        names.iter().try_for_each(|name| column_named(&table.columns, name).map(drop))?;
+        for (name, value) in names.iter().zip(rows.output()) {
+            let to = &column_named(&table.columns, name)?.field.data_type;
+            if insert.by_name && !same_fields(&value.data_type, to) {
+                return Err(Error::not_implemented("INSERT BY NAME of a struct with other fields"));
+            }
+        }
         let (values, columns) = (rows.output().len(), names.len());
         if values != columns {
             return Err(error!(
@@ -170,6 +175,20 @@ fn column_named<'c>(columns: &'c [ColumnDefinition], name: &str) -> Result<&'c C
     column.ok_or_else(|| {
         error!(UNRESOLVED_COLUMN.WITHOUT_SUGGESTION, "The table has no column `{name}`.")
     })
+}
+
+/// Whether matching the fields of structs by position matches them by name.
+fn same_fields(a: &DataType, b: &DataType) -> bool {
+    match (a, b) {
+        (DataType::Array(a), DataType::Array(b)) | (DataType::Map(_, a), DataType::Map(_, b)) => {
+            same_fields(a, b)
+        }
+        (DataType::Struct(a), DataType::Struct(b)) => a
+            .iter()
+            .zip(b.iter())
+            .all(|(a, b)| same_name(&a.name, &b.name) && same_fields(&a.data_type, &b.data_type)),
+        _ => true,
+    }
 }
 
 fn default_of(column: &ColumnDefinition) -> Expression {

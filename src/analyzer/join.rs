@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::block::Clause;
 use super::scope::{Attribute, Relation, Scope};
 use super::step::Steps;
 use super::{Analyzer, same_name};
@@ -57,7 +58,7 @@ impl Analyzer<'_> {
     ) -> Result<Relation> {
         let (condition, mut block) =
             self.within(left.scope.joined(&right.scope), |this| this.expression(on))?;
-        block.require_row_wise(&condition, "ON")?;
+        block.require_row_wise(&condition, Clause::On)?;
         if *condition.data_type() != DataType::Boolean {
             let given = condition.data_type();
             let error =

@@ -20,6 +20,7 @@ mod naming;
 mod pivot;
 mod query;
 mod reference;
+mod regrouping;
 mod scope;
 mod select;
 mod set;

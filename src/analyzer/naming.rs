@@ -3,7 +3,6 @@
 use itertools::Itertools;
 
 use super::Analyzer;
-use super::step::Step;
 use super::window::{default_frame, needs_window};
 use crate::expr::{Column, Expr};
 use crate::functions;
@@ -86,15 +85,15 @@ impl Analyzer<'_> {
                 format!("named_struct({})", args.iter().enumerate().map(field).join(", "))
             }
             ExpressionKind::Subquery(_) => {
-                format!("scalarsubquery({})", self.correlation(expression)?)
+                format!("scalarsubquery({})", self.correlation(expression))
             }
-            ExpressionKind::Exists(_) => format!("exists({})", self.correlation(expression)?),
+            ExpressionKind::Exists(_) => format!("exists({})", self.correlation(expression)),
             ExpressionKind::InQuery(_) => {
                 let values = match args {
                     [value] => self.spell(value),
                     _ => self.spell(&Expression::new(ExpressionKind::Row, args.to_vec())),
                 };
-                format!("({values} IN (listquery({})))", self.correlation(expression)?)
+                format!("({values} IN (listquery({})))", self.correlation(expression))
             }
             ExpressionKind::Lambda(names) => self.spell_lambda(names, &args[0]),
             ExpressionKind::Call(_) if is_cast(expression) => self.spell(&args[0]),
@@ -106,14 +105,13 @@ impl Analyzer<'_> {
     }
 
     /// The outer columns that a subquery reads.
-    fn correlation(&mut self, subquery: &Expression) -> Result<String> {
-        let value = self.expression(subquery)?;
+    fn correlation(&self, subquery: &Expression) -> String {
         let block = self.block();
-        let Some(Step::Subquery(subquery)) = block.steps.behind(&value).last() else {
-            return Ok(String::new());
+        let bound = block.steps.subqueries().find(|bound| bound.identity.form == *subquery.kind());
+        let read = |column: &&Column| {
+            bound.is_some_and(|bound| bound.plan.free_columns().contains(&column.id))
         };
-        let read = |column: &&Column| subquery.plan.free_columns().contains(&column.id);
-        Ok(block.scope.columns().filter(read).map(|column| &column.name).join(", "))
+        block.scope.columns().filter(read).map(|column| &column.name).join(", ")
     }
 
     fn spell_lambda(&mut self, names: &[Identifier], body: &Expression) -> String {

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 
 use super::Analyzer;
-use super::block::Item;
+use super::block::{Clause, Item};
 use super::scope::Relation;
 use crate::expr::{AggregateCall, Column, ColumnSet, Expr, Named};
 use crate::functions::{self, Modifiers};
 use crate::plan::{Operator, Substitution};
 use crate::syntax::{Expression, Identifier, Name, Pivot, Query, Unpivot};
-use crate::types::{DataType, Result, error};
+use crate::types::{DataType, Error, Result, error};
 
 impl Analyzer<'_> {
     /// Groups by the columns that nothing mentions, and computes each aggregate once for each value,
@@ -59,13 +59,13 @@ impl Analyzer<'_> {
             names => names[0].clone(),
         };
         let expr = self.cast(expr, column.data_type());
-        let mismatch =
-            |why: crate::types::Error| error!(PIVOT_VALUE_DATA_TYPE_MISMATCH, "{}", why.message());
+        let mismatch = |why: Error| error!(PIVOT_VALUE_DATA_TYPE_MISMATCH, "{}", why.message());
         Ok(Item::new(expr.map_err(|why| mismatch(why).at(value.span))?, name))
     }
 
     fn pivot_item(&mut self, item: &Expression) -> Result<Item> {
         let expr = self.expression(item)?;
+        self.block().refuse_windows(&expr, Clause::Pivot)?;
         if !self.block().steps.reads([&expr]).is_disjoint(&self.block().scope.ids()) {
             let error = error!(MISSING_AGGREGATION, "PIVOT reads columns only through aggregates.");
             return Err(error.at(item.span));

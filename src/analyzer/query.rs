@@ -1,5 +1,6 @@
 //! Queries: which analysis each operator gets, and that of the simple ones.
 
+use super::block::Clause;
 use super::scope::{Relation, Scope};
 use super::{Analyzer, same_name};
 use crate::expr::{Column, Expr};
@@ -38,12 +39,7 @@ impl Analyzer<'_> {
             QueryKind::Sort { keys, .. } => self.sorted(&inputs[0], keys),
             QueryKind::Hints(hints) => self.with_hints(hints, &inputs[0]),
             QueryKind::Pipe => self.query(&inputs[0]),
-            QueryKind::Filter(condition) => {
-                let input = self.query(&inputs[0])?;
-                let (input, predicate) =
-                    self.over_rows(input, "WHERE", |this| this.predicate(condition, "WHERE"))?;
-                Ok(input.map(|plan| plan.filter(predicate)))
-            }
+            QueryKind::Filter(condition) => self.filter(&inputs[0], condition),
             QueryKind::Limit { limit, offset } => {
                 let input = self.query(&inputs[0])?;
                 let (limit, offset) = (self.row_count(limit)?, self.row_count(offset)?);
@@ -57,6 +53,15 @@ impl Analyzer<'_> {
             QueryKind::Unpivot(unpivot) => self.unpivot(&inputs[0], unpivot),
             QueryKind::Sample(sample) => self.sample(&inputs[0], sample),
         }
+    }
+
+    fn filter(&mut self, input: &Query, condition: &Expression) -> Result<Relation> {
+        let Relation { plan, scope } = self.query(input)?;
+        let (predicate, mut block) =
+            self.within(scope, |this| this.predicate(condition, Clause::Where))?;
+        block.require_row_wise(&predicate, Clause::Where)?;
+        let plan = block.steps.supply(plan, [&predicate]).filter(predicate);
+        Ok(Relation { plan, scope: block.scope })
     }
 
     /// Any query but a SELECT is sorted as `SELECT *` from it would be.
@@ -158,7 +163,7 @@ impl Analyzer<'_> {
     ) -> Result<Relation> {
         let (mut generator, mut block) =
             self.within(input.scope, |this| this.generator(call, names))?;
-        block.require_row_wise(&generator.rows, "A generator")?;
+        block.require_row_wise(&generator.rows, Clause::Generator)?;
         generator.outer |= outer;
         let generated = Scope::new(generator.columns.clone(), alias.into_iter().cloned().collect());
         let plan =

@@ -86,9 +86,11 @@ impl Block {
 }
 
 impl Item {
-    /// Makes every copy of the expression give one value for a row.
+    /// Readies the expression to be copied. It becomes a column if copies could differ, or if it is
+    /// large: a chain of aliases that each read the last one twice would double at each link.
     pub fn pin(&mut self, steps: &mut Steps) {
-        if !self.expr.is_deterministic() {
+        const LARGE: usize = 1000;
+        if !self.expr.is_deterministic() || self.expr.nodes().nth(LARGE).is_some() {
             let named = self.expr.clone().named(self.name.clone());
             self.expr = named.column.expr();
             steps.push(Step::Define(named));

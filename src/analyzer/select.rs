@@ -6,7 +6,8 @@ use itertools::Itertools;
 use super::block::{Block, Item};
 use super::clauses::{Clauses, aggregate_in_pipe};
 use super::expression::comparable;
-use super::grouping::{Keys, Regrouping, as_column_over};
+use super::grouping::{Keys, as_column_over};
+use super::regrouping::Regrouping;
 use super::scope::{Attribute, Relation, Scope};
 use super::{Analyzer, set};
 use crate::expr::{Column, ColumnSet, Expr, Named, SortKey};
@@ -32,7 +33,7 @@ impl Analyzer<'_> {
             for at in 0..block.items.len() {
                 let expr = &block.items[at].expr;
                 let lost = |column| not_grouped(&column, keys).at(expr.span());
-                block.items[at].expr = groups.apply(expr, &block).map_err(lost)?;
+                block.items[at].expr = groups.apply(expr, &block.steps).map_err(lost)?;
             }
             for expr in qualify.iter_mut().chain(order.iter_mut().map(|key| &mut key.expr)) {
                 *expr = regroup(expr, &groups, &block)?;
@@ -134,7 +135,7 @@ fn project_and_sort(
 
 /// For the clauses that follow the items: to them, a column that is gone is unknown.
 fn regroup(expr: &Expr, regrouping: &Regrouping, block: &Block) -> Result<Expr> {
-    regrouping.apply(expr, block).map_err(|Column { name, .. }| {
+    regrouping.apply(expr, &block.steps).map_err(|Column { name, .. }| {
         let error = error!(
             UNRESOLVED_COLUMN.WITH_SUGGESTION,
             "`{name}` is out of reach once rows are merged. Group by it, or put it in an aggregate."

@@ -139,6 +139,11 @@ impl Steps {
         self.0.iter()
     }
 
+    pub fn subqueries(&self) -> impl Iterator<Item = &Subquery> {
+        self.iter()
+            .filter_map(|step| if let Step::Subquery(found) = step { Some(found) } else { None })
+    }
+
     /// The columns that `exprs` read, directly or through steps.
     pub fn reads<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> ColumnSet {
         let mut reads: ColumnSet = exprs.into_iter().flat_map(Expr::columns).collect();

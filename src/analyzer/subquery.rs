@@ -12,7 +12,7 @@ use crate::types::{DataType, Error, Result, error};
 /// A subquery that is written twice must be one value, for GROUP BY to know it again.
 #[derive(PartialEq)]
 pub(super) struct Identity {
-    form: ExpressionKind,
+    pub form: ExpressionKind,
     values: Vec<Expr>,
     in_aggregate: bool,
 }
@@ -25,16 +25,9 @@ impl Analyzer<'_> {
             values: self.expressions(expression.args())?,
             in_aggregate: self.block().in_aggregate,
         };
-        let known = self.block().steps.iter().find_map(|step| match step {
-            Step::Subquery(known)
-                if known.identity == identity && known.plan.is_deterministic() =>
-            {
-                Some(known.column.expr())
-            }
-            _ => None,
-        });
-        if let Some(known) = known {
-            return Ok(known);
+        let same = |known: &&Subquery| known.identity == identity && known.plan.is_deterministic();
+        if let Some(known) = self.block().steps.subqueries().find(same) {
+            return Ok(known.column.expr());
         }
         let plan = self.plan(query)?;
         let (kind, condition, column) = self.join_for(&identity, &plan)?;

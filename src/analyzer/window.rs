@@ -7,9 +7,9 @@ use super::expression::comparable;
 use super::step::Step;
 use super::{Analyzer, same_name};
 use crate::expr::{Column, Expr, Frame, FrameBound, SortKey, WindowCall, WindowFunction};
-use crate::functions;
 use crate::syntax::{Bound, Call, Expression, FrameSpec, FrameUnit, Over, WindowSpec};
-use crate::types::{DataType, Error, Result, Value, error};
+use crate::types::{DataType, Result, Value, error};
+use crate::{eval, functions};
 
 /// The functions that only a window has, with their least and greatest number of arguments.
 pub(super) const FUNCTIONS: [(&str, usize, usize); 9] = [
@@ -219,7 +219,7 @@ impl Analyzer<'_> {
             FrameUnit::Range => self.range(&offsets, order)?.map(Ok),
         };
         if let [Some(start), Some(end)] = offsets
-            && crate::eval::constant(&self.function(">", [start, end])?)? == Value::Int(1)
+            && eval::constant(&self.function(">", [start, end])?)? == Value::Int(1)
         {
             return Err(error!(
                 DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON,
@@ -249,7 +249,7 @@ impl Analyzer<'_> {
         if matches!(bound, Bound::Preceding(_)) {
             offset = self.function("negative", [offset])?;
         }
-        Ok(Some(Expr::literal(crate::eval::constant(&offset)?, offset.data_type().clone())))
+        Ok(Some(Expr::literal(eval::constant(&offset)?, offset.data_type().clone())))
     }
 
     fn range(
@@ -311,7 +311,7 @@ impl Analyzer<'_> {
     }
 }
 
-fn rows(offset: &Expr) -> Result<FrameBound, Error> {
+fn rows(offset: &Expr) -> Result<FrameBound> {
     match (offset.as_literal(), offset.data_type()) {
         (Some(&Value::Int(rows)), DataType::Int) => Ok(FrameBound::Rows(rows as i64)),
         (_, other) => Err(error!(

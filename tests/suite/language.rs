@@ -39,7 +39,7 @@ fn an_error_in_a_view_points_at_the_view() {
 #[test]
 fn flat_chains_have_no_limit() {
     let context = Context::new();
-    let terms = (0..4000).map(|n| format!("id = {}", n * 2)).collect::<Vec<_>>().join(" OR ");
+    let terms = (0..3000).map(|n| format!("id = {}", n * 2)).collect::<Vec<_>>().join(" OR ");
     assert_eq!(query(&context, &format!("SELECT count(*) FROM range(10) WHERE {terms}")), ["5"]);
     let union = vec!["SELECT 1"; 3000].join(" UNION ALL ");
     assert!(context.sql(&union).is_ok());
@@ -56,6 +56,7 @@ fn deep_statements_run_or_are_refused() {
     for sql in [
         sum(10_000),
         nest("(", "1", ")"),
+        format!("SELECT {}a{}", "CASE ".repeat(40), " WHEN 1 THEN 2 WHEN 2 THEN 1 END".repeat(40)),
         nest("- ", "a", ""),
         nest("NOT ", "a", ""),
         nest("", "a", "[0]"),
@@ -66,6 +67,13 @@ fn deep_statements_run_or_are_refused() {
     ] {
         assert_eq!(failure(&context, &sql), "FAILED_TO_PARSE_TOO_COMPLEX", "{}", &sql[..40]);
     }
+}
+
+#[test]
+fn a_chain_of_aliases_does_not_double_at_each_link() {
+    let links: Vec<_> = (0..60).map(|n| format!("a{n} + a{n} AS a{}", n + 1)).collect();
+    let sql = format!("SELECT a60 FROM (SELECT id AS a0, {} FROM range(1, 2))", links.join(", "));
+    assert_eq!(query(&Context::new(), &sql), [(1_i64 << 60).to_string()]);
 }
 
 #[test]

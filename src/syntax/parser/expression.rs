@@ -34,6 +34,8 @@ const UNARY: [(&str, &str); 3] = [("-", "negative"), ("+", "positive"), ("~", "~
 
 const PREDICATES: [&str; 6] = ["BETWEEN", "IN", "LIKE", "ILIKE", "RLIKE", "REGEXP"];
 
+const MAX_REPEATED_NODES: usize = 100_000;
+
 fn not(expression: Expression) -> Expression {
     Expression::operator("not", [expression])
 }
@@ -164,6 +166,7 @@ impl Parser<'_> {
                     error!(INVALID_SQL_SYNTAX.EMPTY_QUANTIFIED_PATTERN, "A pattern is needed.");
                 return Err(error.at(self.peek().span));
             }
+            self.check_repeatable(&value)?;
             let test = |pattern| Expression::operator(name, [value.clone(), pattern]);
             let patterns = self.tuple(Self::expression)?;
             return Ok(Expression::operator(connective, patterns.into_iter().map(test)));
@@ -318,6 +321,7 @@ impl Parser<'_> {
     fn case(&mut self) -> Result<Expression> {
         self.expect("CASE")?;
         let operand = if self.sees("WHEN") { None } else { Some(self.expression()?) };
+        operand.iter().try_for_each(|operand| self.check_repeatable(operand))?;
         let mut args = Vec::new();
         while args.is_empty() || self.sees("WHEN") {
             self.expect("WHEN")?;
@@ -335,6 +339,15 @@ impl Parser<'_> {
         args.extend(self.after("ELSE", Self::expression)?);
         self.expect("END")?;
         Ok(Expression::operator("case", args))
+    }
+
+    /// An operand that is copied into several tests may hold such copies itself, and so on.
+    fn check_repeatable(&self, operand: &Expression) -> Result<()> {
+        if operand.nodes().nth(MAX_REPEATED_NODES).is_some() {
+            let error = error!(FAILED_TO_PARSE_TOO_COMPLEX, "This operand is too large to repeat.");
+            return Err(error.at(operand.span));
+        }
+        Ok(())
     }
 
     /// What is in the parentheses of a CAST.

@@ -86,6 +86,7 @@ const CLAUSE_WORDS: &[&str] = &[
     "LATERAL",
     "SELECT",
     "FOR",
+    "INSERT",
 ];
 
 struct Parser<'a> {
@@ -141,7 +142,9 @@ impl<'a> Parser<'a> {
 
     /// Whether the next tokens are these keywords and symbols, written with spaces between.
     fn sees(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(distance, text)| self.ahead(distance).is(text))
+        let initial = |text: &str| text.bytes().next().map(|byte| byte.to_ascii_uppercase());
+        initial(phrase) == initial(self.peek().text)
+            && phrase.split(' ').enumerate().all(|(distance, text)| self.ahead(distance).is(text))
     }
 
     fn at_end(&self) -> bool {

@@ -102,6 +102,9 @@ impl Parser<'_> {
             Ok(Query::table(self.name()?))
         } else if self.eat("FROM") {
             let input = self.relations()?;
+            if self.sees("INSERT") {
+                return Err(self.unsupported("FROM ... INSERT"));
+            }
             if self.sees("SELECT") { self.select(Some(input)) } else { Ok(input) }
         } else {
             Err(self.expected("a query"))

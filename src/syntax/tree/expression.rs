@@ -209,7 +209,7 @@ impl Expression {
 /// Wherever each was written.
 impl PartialEq for Expression {
     fn eq(&self, other: &Expression) -> bool {
-        with_stack(|| self.node == other.node)
+        Arc::ptr_eq(&self.node, &other.node) || with_stack(|| self.node == other.node)
     }
 }
 

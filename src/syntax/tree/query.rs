@@ -242,7 +242,7 @@ impl Query {
 /// Wherever each was written.
 impl PartialEq for Query {
     fn eq(&self, other: &Query) -> bool {
-        with_stack(|| self.node == other.node)
+        Arc::ptr_eq(&self.node, &other.node) || with_stack(|| self.node == other.node)
     }
 }
 
