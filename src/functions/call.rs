@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use wholestage_runtime::abi::{Arena, Body, Kernel};
+use wholestage_runtime::abi::{Arena, Body, Kernel, Writer};
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::prepared::Prepared;
 use wholestage_runtime::kernels::zone::Zone;
@@ -193,6 +193,11 @@ impl<'a> Call<'a> {
     /// Ends in a typed body: see [`Kernel::new`].
     pub fn kernel<Signature>(self, body: impl Body<Signature>) -> Result<Expr> {
         self.finish(Kernel::new(body))
+    }
+
+    /// Ends in a body that writes a string: see [`Kernel::writing`].
+    pub fn writing<Signature>(self, body: impl Writer<Signature>) -> Result<Expr> {
+        self.finish(Kernel::writing(body))
     }
 
     /// A kernel for these arguments and this result type: see [`Kernel::dynamic`].

@@ -229,8 +229,11 @@ fn write(call: Call, unit: i64) -> Result<Expr> {
     let pattern = call.prepare(1, Pattern::for_writing);
     let zone = call.zone();
     let is_valid = pattern.constant().is_some();
-    let kernel = Kernel::new(move |at: i64, text: &str| {
-        pattern.with(text, |pattern| Ok(pattern.write(at.wrapping_mul(unit), &zone)))
+    let kernel = Kernel::writing(move |at: i64, text: &str, out: &mut String| {
+        pattern.with(text, |pattern| {
+            pattern.write(at.wrapping_mul(unit), &zone, out);
+            Ok(())
+        })
     });
     call.finish(if is_valid { kernel.infallible() } else { kernel })
 }

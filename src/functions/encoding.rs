@@ -12,9 +12,9 @@ use crate::types::{DataType, Decimal, Result};
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Builtin] = &[
-    builtin("hex(x: bigint|binary|string) -> string", "The hexadecimal digits of a number, or of each byte.", |c| if c.type_of(0).is_integral() { c.kernel(|n: i64| format!("{n:X}")) } else { c.kernel(encoding::hex) }),
+    builtin("hex(x: bigint|binary|string) -> string", "The hexadecimal digits of a number, or of each byte.", |c| if c.type_of(0).is_integral() { c.kernel(|n: i64| format!("{n:X}")) } else { c.writing(encoding::hex) }),
     builtin("unhex(digits: string) -> binary", "The bytes that hexadecimal digits stand for, or NULL.", |c| c.kernel(encoding::unhex)),
-    builtin("base64(bytes: binary) -> string", "In Base64, in lines of 76 characters.", |c| c.kernel(encoding::base64)),
+    builtin("base64(bytes: binary) -> string", "In Base64, in lines of 76 characters.", |c| c.writing(encoding::base64)),
     builtin("unbase64(text: string) -> binary", "The bytes that Base64 stands for.", |c| c.kernel(encoding::unbase64)),
     builtin("to_base32(bytes: binary) -> string", "In Base32.", |c| c.kernel(encoding::base32)),
     builtin("from_base32(text: string) -> binary", "The bytes that Base32 stands for.", |c| c.kernel(encoding::unbase32)),
@@ -31,7 +31,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("to_char|to_varchar(x, format: string) -> string", "A number by a format such as `S99,990.00`; a date or time by a pattern; a binary as `hex`, `base64` or `utf-8`.", to_char),
     builtin("to_number(text: string, format: string)", "Reads a decimal by a format such as `S99,990.00`.", to_number),
     builtin("try_to_number(text: string, format: string)", "`to_number`, or NULL if it cannot be read.", |c| to_number(c.or_null())),
-    builtin("url_encode(text: string)", "Escaped as a form's field is.", |c| c.kernel(url::encode)),
+    builtin("url_encode(text: string)", "Escaped as a form's field is.", |c| c.writing(url::encode)),
     builtin("url_decode(text: string)", "The reverse of `url_encode`.", |c| c.kernel(url::decode)),
     builtin("try_url_decode(text: string)", "`url_decode`, or NULL for a bad escape.", |c| c.or_null().kernel(url::decode)),
     builtin("parse_url(url: string, part: string, key?: string)", "Its PROTOCOL, AUTHORITY, USERINFO, HOST, FILE, PATH, QUERY or REF; or the value of a key in its QUERY.", |c| parse_url(c.or_null_unless_ansi())),

@@ -16,7 +16,7 @@ pub(super) const HASHES: &[Builtin] = &[
     builtin("hash(first, rest...) -> int", "Spark's Murmur3 hash of the values.", combined::<Murmur3>),
     builtin("xxhash64(first, rest...) -> bigint", "Spark's xxHash64 of the values.", combined::<XxHash64>),
     builtin("crc32(bytes: binary) -> bigint", "The CRC-32 checksum.", |c| c.kernel(hash::crc32)),
-    builtin("md5(bytes: binary) -> string", "The MD5 digest in hexadecimal.", |c| c.kernel(hash::md5)),
+    builtin("md5(bytes: binary) -> string", "The MD5 digest in hexadecimal.", |c| c.writing(hash::md5)),
     builtin("sha1|sha(bytes: binary) -> string", "The SHA-1 digest in hexadecimal.", |c| c.kernel(hash::sha1)),
     builtin("sha2(bytes: binary, bits: int) -> string", "The SHA-2 digest of 224, 256, 384 or 512 bits in hexadecimal; else NULL.", |c| c.kernel(hash::sha2)),
     builtin("hmac(key: binary, message: binary, digest: string = 'SHA-256')", "The message's authentication code.", |c| c.kernel(hash::hmac)),

@@ -44,8 +44,8 @@ fn list(call: Call, of: fn(&Regex, &str, i32) -> Result<Vec<u8>>) -> Result<Expr
 
 fn extract(call: Call) -> Result<Expr> {
     let regex = regex(&call);
-    call.kernel(move |text: &str, pattern: &str, group: i32| {
-        regex.with(pattern, |regex| regex.extract(text, 0, group).map(str::to_owned))
+    call.writing(move |text: &str, pattern: &str, group: i32, out: &mut String| {
+        regex.with(pattern, |regex| regex.extract(text, 0, group).map(|found| out.push_str(found)))
     })
 }
 
@@ -59,7 +59,7 @@ fn replace(call: Call) -> Result<Expr> {
         return Err(error!(DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE, "Positions count from 1."));
     }
     let regex = regex(&call);
-    call.kernel(move |text: &str, pattern: &str, with: &str, position: i32| {
-        regex.with(pattern, |regex| regex.replace(text, with, position))
+    call.writing(move |text: &str, pattern: &str, with: &str, position: i32, out: &mut String| {
+        regex.with(pattern, |regex| regex.replace(text, with, position, out))
     })
 }

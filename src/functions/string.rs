@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use wholestage_runtime::abi::{Arena, Kernel};
+use wholestage_runtime::abi::Kernel;
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::like::Like;
 use wholestage_runtime::kernels::string;
-use wholestage_runtime::value::nested::List;
 use wholestage_runtime::value::{ValueRef, Wildcards};
 
 use super::{Builtin, Call, builtin};
@@ -24,8 +23,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("right(text: string, len: int)", "The last `len` characters.", |c| c.kernel(string::right)),
     builtin("substring_index(text: string, delimiter: string, count: int)", "What precedes that occurrence of the delimiter, or follows it if counted from the end.", |c| c.kernel(string::substring_index)),
     builtin("split_part(text: string, delimiter: string, part: int)", "That part, counted from 1 or back from -1; empty if there is none.", |c| c.kernel(string::split_part)),
-    builtin("upper|ucase(text: string)", "In capitals.", |c| c.kernel(str::to_uppercase)),
-    builtin("lower|lcase(text: string)", "In small letters.", |c| c.kernel(str::to_lowercase)),
+    builtin("upper|ucase(text: string)", "In capitals.", |c| c.writing(string::upper)),
+    builtin("lower|lcase(text: string)", "In small letters.", |c| c.writing(string::lower)),
     builtin("initcap(text: string)", "With a capital after each space, and small letters elsewhere.", |c| c.kernel(string::initcap)),
     builtin("reverse(text: string|binary)", "The characters, or a binary's bytes, in reverse order.", reverse),
     builtin("trim(chars: string, text?: string)", "Without these characters at either end. With one argument, without spaces.", |c| trimming(c).kernel(string::trim)),
@@ -40,8 +39,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("||(a, b)", "`concat(a, b)`.", |c| c.call("concat", c.args.clone())),
     builtin("concat_ws(separator: string, parts...: string|array<string>)", "The parts and their elements that are not NULL, with the separator between them.", concat_with),
     builtin("elt(index: int, first: string|binary, rest...: string|binary)", "That one of the other arguments, counted from 1.", element),
-    builtin("replace(text: string, search: string, replace: string = '')", "With each occurrence replaced.", |c| c.kernel(string::replace)),
-    builtin("translate(text: string, from: string, to: string)", "With each character of `from` replaced by its counterpart in `to`, or dropped.", |c| c.kernel(string::translate)),
+    builtin("replace(text: string, search: string, replace: string = '')", "With each occurrence replaced.", |c| c.writing(string::replace)),
+    builtin("translate(text: string, from: string, to: string)", "With each character of `from` replaced by its counterpart in `to`, or dropped.", |c| c.writing(string::translate)),
     builtin("overlay(text: string|binary, with: string|binary, pos: int, len: int = -1)", "With `len` characters from `pos` replaced: by default, as many as go in.", overlay),
     builtin("mask(str: string, upperChar: string = 'X', lowerChar: string = 'x', digitChar: string = 'n', otherChar: string = NULL)", "With each kind of character hidden behind the given one, unless that is NULL.", mask),
     builtin("locate|position(wanted: string, text: string, pos: int = 1) -> int", "Where it first occurs at or after `pos`, counted from 1; or 0.", locate),
@@ -66,7 +65,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 /// What a column of `VARCHAR(length)`, or if `padded` of `CHAR(length)`, stores of a string.
 pub fn limit_length(text: Expr, length: i32, padded: bool, settings: &Settings) -> Result<Expr> {
     let args = vec![text, Expr::int(length), Expr::boolean(padded)];
-    Call::new("limit_length", args, settings).kernel(string::limit)
+    Call::new("limit_length", args, settings).writing(string::limit)
 }
 
 fn octets(text: &[u8]) -> i32 {
@@ -95,7 +94,7 @@ fn alike(mut call: Call) -> Result<Call> {
 fn reverse(call: Call) -> Result<Expr> {
     match is_binary(&call) {
         true => call.kernel(|bytes: &[u8]| Vec::from_iter(bytes.iter().rev().copied())),
-        false => call.kernel(|text: &str| String::from_iter(text.chars().rev())),
+        false => call.writing(string::reverse),
     }
 }
 
@@ -115,48 +114,34 @@ fn pad(mut call: Call, in_front: bool) -> Result<Expr> {
         call if is_binary(&call) => call.kernel(move |bytes: &[u8], width: i32, padding: &[u8]| {
             string::pad_bytes(bytes, width, padding, in_front)
         }),
-        call => call.kernel(move |text: &str, width: i32, padding: &str| {
-            string::pad(text, width, padding, in_front)
+        call => call.writing(move |text: &str, width: i32, padding: &str, out: &mut String| {
+            string::pad(text, width, padding, in_front, out)
         }),
     }
 }
 
-/// The parts end to end, with `separator` between them.
-fn join<'a, 'p>(
-    parts: impl Iterator<Item = &'p [u8]> + Clone,
-    separator: &'p [u8],
-    arena: &'a Arena,
-) -> ValueRef<'a> {
-    let length: usize = parts.clone().map(|part| part.len() + separator.len()).sum();
-    let joined = arena.alloc_slice_fill_copy(length.saturating_sub(separator.len()), 0);
-    let mut rest = &mut *joined;
-    for piece in Itertools::intersperse(parts, separator) {
-        let (head, tail) = rest.split_at_mut(piece.len());
-        head.copy_from_slice(piece);
-        rest = tail;
-    }
-    ValueRef::Bytes(joined)
-}
-
 fn concat(call: Call) -> Result<Expr> {
-    if call.args.is_empty() {
-        return Ok(Expr::string(""));
-    }
     let call = alike(call)?;
-    let kernel =
-        call.dynamic(|args, arena| Ok(join(args.iter().map(|arg| arg.bytes()), &[], arena)));
-    call.finish(kernel.infallible().never_null())
+    match call.types().as_slice() {
+        [] => Ok(Expr::string("")),
+        [DataType::String, _] => {
+            call.writing(|a: &str, b: &str, out: &mut String| out.extend([a, b]))
+        }
+        [DataType::String, _, _] => {
+            call.writing(|a: &str, b: &str, c: &str, out: &mut String| out.extend([a, b, c]))
+        }
+        _ => {
+            let kernel = call.dynamic(|args, arena| Ok(string::join(args, &[], &[], arena)));
+            call.finish(kernel.infallible().never_null())
+        }
+    }
 }
 
 fn concat_with(call: Call) -> Result<Expr> {
-    let is_array: Vec<bool> = call.types().iter().map(DataType::is_nested).collect();
-    let kernel = call.dynamic(move |args, arena| {
-        let present = args.iter().zip(&is_array).skip(1).filter(|(arg, _)| !arg.is_null());
-        let parts = present.flat_map(|(arg, &is_array)| match is_array {
-            true => itertools::Either::Left(List::new(arg.bytes()).iter().flatten()),
-            false => itertools::Either::Right(std::iter::once(arg.bytes())),
-        });
-        Ok(if args[0].is_null() { ValueRef::Null } else { join(parts, args[0].bytes(), arena) })
+    let is_array: Vec<bool> = call.types()[1..].iter().map(DataType::is_nested).collect();
+    let kernel = call.dynamic(move |args, arena| match args[0] {
+        ValueRef::Bytes(separator) => Ok(string::join(&args[1..], &is_array, separator, arena)),
+        _ => Ok(ValueRef::Null),
     });
     call.finish(kernel.accepting_nulls().infallible())
 }

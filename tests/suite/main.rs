@@ -9,6 +9,7 @@ mod docs;
 mod explain;
 mod extending;
 mod files;
+mod functions;
 mod generator;
 mod language;
 mod layers;

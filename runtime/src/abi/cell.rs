@@ -36,5 +36,7 @@ pub enum Status {
 pub struct CallContext {
     /// Holds the strings that kernels return, until the loop's input batch is done.
     pub arena: Bump,
+    /// Where a kernel writes its string before that moves to the arena.
+    pub text: String,
     pub error: Option<Error>,
 }

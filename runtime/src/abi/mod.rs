@@ -9,4 +9,4 @@ pub mod text;
 pub use cell::{CallContext, Cell, Status};
 pub use declare::{Field, Helper};
 pub use frame::{Addresses, Frame};
-pub use kernel::{Arena, Argument, Body, Entry, Kernel, Operand, Output, mask};
+pub use kernel::{Arena, Argument, Body, Entry, Kernel, Operand, Output, Writer, mask};

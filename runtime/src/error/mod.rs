@@ -51,6 +51,7 @@ impl Error {
     }
 
     /// Runs `work`, turning a panic into `INTERNAL_ERROR`.
+    #[inline]
     pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);

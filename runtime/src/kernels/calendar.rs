@@ -68,18 +68,16 @@ impl Civil {
     fn count_days(self) -> i64 {
         let year = i64::from(self.year) - i64::from(self.month <= 2);
         let since_march = (153 * ((self.month + 9) % 12) + 2) / 5 + self.day - 1;
-        let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+        let centuries = year.div_euclid(100);
+        let leap_days = (year >> 2) - centuries + (centuries >> 2);
         365 * year + leap_days + i64::from(since_march) - EPOCH
     }
 
     #[inline]
     pub fn month_length(self) -> i32 {
-        let leap = self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0);
-        match self.month {
-            2 => 28 + i32::from(leap),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        }
+        const LENGTHS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+        let leap = self.year & if self.year % 25 == 0 { 15 } else { 3 } == 0;
+        i32::from(LENGTHS[self.month as usize]) + i32::from(leap & (self.month == 2))
     }
 
     /// Months since the start of year 0.

@@ -8,7 +8,7 @@ use super::print::Printer;
 use super::zone::Zone;
 use super::{decimal, parse};
 use crate::abi::{Kernel, Operand, Output};
-use crate::batch::Vector;
+use crate::batch::{Layout, Vector};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::value::nested::{Item, List, ListWriter};
@@ -84,7 +84,7 @@ impl Caster {
             (Boolean, Timestamp) if legacy => Kernel::new(|truth: i64| truth),
             (Timestamp, Boolean) if legacy => Kernel::new(|at: i64| at != 0),
             (Byte | Short | Int | Long, Binary) if legacy => {
-                let skipped = 8 - crate::batch::Layout::of(from).width();
+                let skipped = 8 - Layout::of(from).width();
                 Kernel::new(move |int: i64| int.to_be_bytes()[skipped..].to_vec())
             }
             (Float | Double, _) => self.convert_float(to)?,
@@ -184,18 +184,7 @@ impl Caster {
             DataType::Boolean => self.reader(to, parse::boolean),
             DataType::Float => self.reader(to, parse::float::<f32>),
             DataType::Double => self.reader(to, parse::float::<f64>),
-            DataType::Decimal(of) => Kernel::new(move |text: &str| {
-                let digits = parse::Digits::read(text).ok_or_else(|| malformed(text, &target))?;
-                if digits.significant().1 > decimal::MAX_PRECISION.into()
-                    && digits.scaled(0).is_none()
-                {
-                    return Err(error!(
-                        NUMERIC_OUT_OF_SUPPORTED_RANGE,
-                        "{text} has over 38 digits."
-                    ));
-                }
-                decimal::fit(digits.scaled(of.scale.into()), of)
-            }),
+            DataType::Decimal(of) => Kernel::new(move |text: &str| read_decimal(text, of)),
             DataType::Date => self.reader(to, parse::date),
             DataType::Timestamp => self.reader(to, move |text| parse::timestamp(text, &zone)),
             DataType::TimestampNtz => self.reader(to, |text| Some(parse::wall_clock(text)?.0)),
@@ -323,7 +312,7 @@ pub struct Narrowing {
 
 impl Narrowing {
     pub fn to(to: &DataType, wraps: bool) -> Narrowing {
-        let spare_bits = 64 - 8 * crate::batch::Layout::of(to).width() as u32;
+        let spare_bits = 64 - 8 * Layout::of(to).width() as u32;
         Narrowing { to: to.clone(), spare_bits, wraps }
     }
 
@@ -348,10 +337,31 @@ impl Narrowing {
 }
 
 fn print(from: DataType, printer: Printer) -> Kernel {
-    let kernel = Kernel::dynamic([&from.clone()], &DataType::String, move |args, arena| {
-        Ok(ValueRef::Bytes(arena.alloc_slice_copy(printer.text(args[0], &from).as_bytes())))
-    });
-    kernel.infallible().never_null()
+    let layout = Layout::of(&from);
+    let write = move |value: ValueRef, out: &mut String| printer.write(value, &from, out);
+    match layout {
+        Layout::Strings => {
+            Kernel::writing(move |v: &[u8], out: &mut String| write(ValueRef::Bytes(v), out))
+        }
+        Layout::F32 | Layout::F64 => {
+            Kernel::writing(move |v: f64, out: &mut String| write(ValueRef::Float(v), out))
+        }
+        Layout::I128 => {
+            Kernel::writing(move |v: i128, out: &mut String| write(ValueRef::Int(v), out))
+        }
+        _ => Kernel::writing(move |v: i64, out: &mut String| write(ValueRef::Int(v.into()), out)),
+    }
+}
+
+fn read_decimal(text: &str, to: Decimal) -> Result<i128> {
+    let digits =
+        parse::Digits::read(text).ok_or_else(|| malformed(text, &DataType::Decimal(to)))?;
+    match digits.scaled(to.scale.into()) {
+        None if digits.scaled(0).is_none() => {
+            Err(error!(NUMERIC_OUT_OF_SUPPORTED_RANGE, "{text} has over 38 digits."))
+        }
+        value => decimal::fit(value, to),
+    }
 }
 
 pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {

@@ -89,6 +89,7 @@ pub fn units_between(unit: Unit, start: i64, end: i64) -> i64 {
 pub fn truncate_date(days: i32, unit: Unit) -> i32 {
     match unit {
         Unit::Days(7) => days.saturating_sub(calendar::weekday(days)),
+        Unit::Months(1) => days.saturating_sub(Civil::of(days).day - 1),
         Unit::Months(size) => {
             let date = Civil::of(days);
             let month = date.month - (date.month - 1) % size;

@@ -40,7 +40,7 @@ pub enum Rounding {
 }
 
 /// The quotient of `i128::MIN` and -1 is the caller's to rule out, as is a zero divisor.
-#[inline]
+#[inline(always)]
 pub fn divide_rounded(dividend: i128, divisor: i128, rounding: Rounding) -> i128 {
     let (a, b) = (dividend.unsigned_abs(), divisor.unsigned_abs());
     // One machine division serves most values; 128 bits take a library call.
@@ -75,11 +75,14 @@ pub fn rescale(value: i128, from: u8, to: u8) -> Option<i128> {
     }
 }
 
-/// `checked_mul`, quick for factors of 64 bits.
+/// `checked_mul`, quick where the factors are too short to overflow.
 #[inline]
 fn multiply(a: i128, b: i128) -> Option<i128> {
     match (i64::try_from(a), i64::try_from(b)) {
         (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
+        _ if a.unsigned_abs().leading_zeros() + b.unsigned_abs().leading_zeros() > 128 => {
+            Some(a.wrapping_mul(b))
+        }
         _ => a.checked_mul(b),
     }
 }

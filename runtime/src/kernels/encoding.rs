@@ -15,8 +15,8 @@ static LENIENT_BASE64: LazyLock<Encoding> = LazyLock::new(|| {
     specification.encoding().expect("a valid encoding")
 });
 
-pub fn hex(bytes: &[u8]) -> String {
-    HEXUPPER.encode(bytes)
+pub fn hex(bytes: &[u8], out: &mut String) {
+    HEXUPPER.encode_append(bytes, out);
 }
 
 /// An odd number of digits starts with half a byte.
@@ -25,8 +25,11 @@ pub fn unhex(text: &str) -> Option<Vec<u8>> {
 }
 
 /// In lines of 76 characters.
-pub fn base64(bytes: &[u8]) -> String {
-    bytes.chunks(57).map(|line| BASE64.encode(line)).join("\r\n")
+pub fn base64(bytes: &[u8], out: &mut String) {
+    for (number, line) in bytes.chunks(57).enumerate() {
+        out.push_str(if number == 0 { "" } else { "\r\n" });
+        BASE64.encode_append(line, out);
+    }
 }
 
 /// Skips what is not of the alphabet.
@@ -68,7 +71,8 @@ fn malformed(text: &str, format: &str) -> Error {
 }
 
 pub fn validate_utf8(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|_| error!(INVALID_UTF8_STRING, "0x{} is not UTF-8.", hex(bytes)))
+    str::from_utf8(bytes)
+        .map_err(|_| error!(INVALID_UTF8_STRING, "0x{} is not UTF-8.", HEXUPPER.encode(bytes)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,6 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::interval::Interval;
 use super::print::item_value;
-use crate::batch::Layout;
 use crate::error;
 use crate::error::Result;
 use crate::value::nested::List;
@@ -53,6 +52,7 @@ impl Mixer for XxHash64 {
 /// NULL leaves the seed as it is.
 #[inline]
 pub fn hash<M: Mixer>(value: ValueRef, data_type: &DataType, seed: i64) -> i64 {
+    use DataType::{Boolean, Byte, Date, Int, Short, YearMonth};
     let canonical = |float: f64| if float.is_nan() { f64::NAN } else { float + 0.0 };
     match (value, data_type) {
         (ValueRef::Null, _) => seed,
@@ -64,15 +64,16 @@ pub fn hash<M: Mixer>(value: ValueRef, data_type: &DataType, seed: i64) -> i64 {
             let redundant_bits = (int ^ int >> 127).leading_zeros() - 1;
             M::mix(&int.to_be_bytes()[redundant_bits as usize / 8..], seed)
         }
-        (ValueRef::Int(int), _) if Layout::of(data_type) <= Layout::I32 => {
+        (ValueRef::Int(int), Boolean | Byte | Short | Int | Date | YearMonth(..)) => {
             M::mix(&(int as i32).to_le_bytes(), seed)
         }
         (ValueRef::Int(int), _) => M::mix(&(int as i64).to_le_bytes(), seed),
-        (ValueRef::Bytes(bytes), _) => hash_bytes::<M>(bytes, data_type, seed),
+        (ValueRef::Bytes(bytes), DataType::String | DataType::Binary) => M::mix(bytes, seed),
+        (ValueRef::Bytes(bytes), _) => hash_members::<M>(bytes, data_type, seed),
     }
 }
 
-fn hash_bytes<M: Mixer>(bytes: &[u8], data_type: &DataType, seed: i64) -> i64 {
+fn hash_members<M: Mixer>(bytes: &[u8], data_type: &DataType, seed: i64) -> i64 {
     let member = |seed, (item, of)| hash::<M>(item_value(item, of), of, seed);
     match data_type {
         DataType::Array(of) => List::new(bytes).iter().map(|item| (item, &**of)).fold(seed, member),
@@ -80,11 +81,10 @@ fn hash_bytes<M: Mixer>(bytes: &[u8], data_type: &DataType, seed: i64) -> i64 {
             .iter()
             .zip(fields.iter().map(|field| &field.data_type))
             .fold(seed, member),
-        DataType::Interval => {
+        _ => {
             let Interval { months, micros, .. } = Interval::from_bytes(bytes);
             M::mix(&months.to_le_bytes(), M::mix(&micros.to_le_bytes(), seed))
         }
-        _ => M::mix(bytes, seed),
     }
 }
 
@@ -92,8 +92,8 @@ fn hex_digest<D: Digest>(bytes: &[u8]) -> String {
     HEXLOWER.encode(&D::digest(bytes))
 }
 
-pub fn md5(bytes: &[u8]) -> String {
-    hex_digest::<md5::Md5>(bytes)
+pub fn md5(bytes: &[u8], out: &mut String) {
+    HEXLOWER.encode_append(&md5::Md5::digest(bytes), out);
 }
 
 pub fn sha1(bytes: &[u8]) -> String {

@@ -39,6 +39,13 @@ impl Like {
         pieces.map(|piece| piece.iter().map(byte).collect()).collect()
     }
 
+    /// The first offset from `at` where that token could match.
+    #[inline]
+    fn candidate(&self, token: usize, text: &str, at: usize) -> usize {
+        let Token::Byte(wanted) = self.0[token] else { return at };
+        at + text.as_bytes()[at..].iter().take_while(|&&byte| byte != wanted).count()
+    }
+
     /// Only the latest `%` ever needs to take more, so a failure goes back to it alone.
     pub fn matches(&self, text: &str) -> bool {
         let after_char = |at: usize| text.ceil_char_boundary(at + 1);
@@ -47,11 +54,15 @@ impl Like {
             (token, at) = match (self.0.get(token), text.as_bytes().get(at)) {
                 (None, None) => return true,
                 (Some(Token::Many), _) if token + 1 == self.0.len() => return true,
-                (Some(Token::Many), _) => *retry.insert((token + 1, at)),
+                (Some(Token::Many), _) => {
+                    *retry.insert((token + 1, self.candidate(token + 1, text, at)))
+                }
                 (Some(Token::One), Some(_)) => (token + 1, after_char(at)),
                 (Some(Token::Byte(wanted)), Some(byte)) if wanted == byte => (token + 1, at + 1),
                 _ => match retry {
-                    Some((token, at)) if at < text.len() => *retry.insert((token, after_char(at))),
+                    Some((token, at)) if at < text.len() => {
+                        *retry.insert((token, self.candidate(token, text, after_char(at))))
+                    }
                     _ => return false,
                 },
             };

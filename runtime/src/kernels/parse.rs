@@ -8,7 +8,9 @@ use super::zone::Zone;
 /// Without the spaces and control characters at its ends.
 #[inline]
 pub fn trim(text: &str) -> &str {
-    text.trim_matches(|c| c <= ' ' || c == '\x7f')
+    let is_blank = |byte: &u8| *byte <= b' ' || *byte == 0x7f;
+    let text = &text[text.bytes().take_while(is_blank).count()..];
+    &text[..text.len() - text.bytes().rev().take_while(is_blank).count()]
 }
 
 /// Whether it is negative, and the rest.
@@ -88,6 +90,20 @@ impl<'a> Digits<'a> {
     /// The number times ten to the power `scale`, rounded half up, if that has at most 38 digits.
     #[inline]
     pub fn scaled(&self, scale: i32) -> Option<i128> {
+        let magnitude = match usize::try_from(scale) {
+            Ok(places) if self.exponent == 0 && self.whole.len() + places <= 18 => {
+                let (kept, rest) =
+                    self.fraction.as_bytes().split_at(places.min(self.fraction.len()));
+                let value = append_digits(append_digits(0, self.whole.as_bytes()), kept);
+                let missing = super::decimal::pow10((places - kept.len()) as u8) as i64;
+                (value * missing + i64::from(rest.first() >= Some(&b'5'))).into()
+            }
+            _ => self.long_magnitude(scale)?,
+        };
+        Some(if self.negative { -magnitude } else { magnitude })
+    }
+
+    fn long_magnitude(&self, scale: i32) -> Option<i128> {
         let (digits, point) = self.significant();
         let mut digits = digits.map(|digit| i128::from(digit - b'0')).peekable();
         let length = point + i64::from(scale);
@@ -98,9 +114,13 @@ impl<'a> Digits<'a> {
             return None;
         }
         let value = (0..length).fold(0, |value, _| value * 10 + digits.next().unwrap_or(0));
-        let value = value + i128::from(digits.next() >= Some(5));
-        Some(if self.negative { -value } else { value })
+        Some(value + i128::from(digits.next() >= Some(5)))
     }
+}
+
+#[inline]
+fn append_digits(value: i64, digits: &[u8]) -> i64 {
+    digits.iter().fold(value, |value, digit| value * 10 + i64::from(digit - b'0'))
 }
 
 /// What is left to read of a text.
@@ -136,15 +156,21 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn digits(&mut self) -> &'a str {
-        self.take_while(|c| c.is_ascii_digit())
+        let digits;
+        (digits, self.0) = self.0.split_at(self.0.bytes().take_while(u8::is_ascii_digit).count());
+        digits
     }
 
     /// All the digits that are next, if they are so many. At most 18 may be allowed.
     #[inline]
     pub fn number(&mut self, count: RangeInclusive<usize>) -> Option<i64> {
-        let digits = self.digits();
-        let value = || digits.bytes().fold(0, |value, digit| value * 10 + i64::from(digit - b'0'));
-        count.contains(&digits.len()).then(value)
+        let (mut value, mut length) = (0_i64, 0);
+        while let Some(digit @ b'0'..=b'9') = self.0.as_bytes().get(length) {
+            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            length += 1;
+        }
+        self.0 = &self.0[length..];
+        count.contains(&length).then_some(value)
     }
 }
 

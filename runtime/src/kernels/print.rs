@@ -138,14 +138,16 @@ pub fn float<T: zmij::Float + Into<f64>>(float: T, out: &mut String) {
         return out.push_str(shortest);
     };
     let (digits, point) = number.significant();
-    let digits: String = digits.map(char::from).collect();
-    out.push_str(&match digits.trim_end_matches('0').split_at(1) {
+    let start = out.len() + usize::from(number.negative);
+    out.extend(number.negative.then_some('-').into_iter().chain(digits.map(char::from)));
+    out.truncate(out.trim_end_matches('0').len());
+    if out.len() == start + 1 {
         // Java always writes a second digit, and picks the closest.
-        (_, "") => format!("{wide:.1E}"),
-        (first, rest) => {
-            format!("{}{first}.{rest}E{}", if wide < 0.0 { "-" } else { "" }, point - 1)
-        }
-    });
+        return out.replace_range(start.., &format!("{:.1E}", wide.abs()));
+    }
+    out.insert(start + 1, '.');
+    out.push('E');
+    out.push_str(itoa::Buffer::new().format(point - 1));
 }
 
 /// Java 17 writes a large float that a long holds as that integer, rounded to drop only the digits
@@ -164,7 +166,10 @@ pub fn date(days: i32, out: &mut String) {
         10_000.. => out.push('+'),
         _ => {}
     }
-    padded(year.unsigned_abs(), 4, out);
+    match year {
+        0..10_000 => [year / 100, year % 100].into_iter().for_each(|half| pair(half.into(), out)),
+        _ => padded(year.unsigned_abs(), 4, out),
+    }
     two_digits('-', month.into(), out);
     two_digits('-', day.into(), out);
 }
@@ -179,10 +184,18 @@ pub fn wall_clock(micros: i64, out: &mut String) {
 }
 
 #[inline]
-pub fn two_digits(separator: char, number: i64, out: &mut String) {
+fn two_digits(separator: char, number: i64, out: &mut String) {
     out.push(separator);
-    out.push(char::from(b'0' + number as u8 / 10));
-    out.push(char::from(b'0' + number as u8 % 10));
+    pair(number, out);
+}
+
+/// A number below 100 in two digits.
+#[inline]
+pub fn pair(number: i64, out: &mut String) {
+    // The mask shows the compiler that each is one byte of UTF-8.
+    let digit = |digit: u8| char::from(b'0' | digit & 0xf);
+    out.push(digit(number as u8 / 10));
+    out.push(digit(number as u8 % 10));
 }
 
 /// The part of a second from its point on, without the zeros at its end.

@@ -24,7 +24,7 @@ pub fn format(template: &str, args: &[ValueRef], types: &[DataType]) -> Result<S
             "The format '{template}' does not fit its arguments."
         )
     };
-    let (mut cursor, mut out) = (Cursor(template), String::new());
+    let (mut cursor, mut out) = (Cursor(template), String::with_capacity(template.len() + 32));
     let (mut in_order, mut position) = (0, 0);
     loop {
         out.push_str(cursor.take_while(|c| c != '%'));
@@ -48,6 +48,10 @@ pub fn format(template: &str, args: &[ValueRef], types: &[DataType]) -> Result<S
                 }
                 let index =
                     position.checked_sub(1).filter(|&at| at < args.len()).ok_or_else(invalid)?;
+                if specifier.is_plain(&types[index]) {
+                    Printer::UTC.write(args[index], &types[index], &mut out);
+                    continue;
+                }
                 specifier.convert(args[index], &types[index]).ok_or_else(invalid)?
             }
         };
@@ -69,6 +73,12 @@ impl<'a> Specifier<'a> {
         let conversion = cursor.0.chars().next().filter(char::is_ascii)?;
         cursor.eat(conversion as u8);
         Some(Specifier { position, flags, width, precision, conversion })
+    }
+
+    /// Whether it asks for no more than a cast writes.
+    fn is_plain(&self, data_type: &DataType) -> bool {
+        (self.flags, self.width, self.precision) == ("", 0, None)
+            && (self.conversion == 's' || self.conversion == 'd' && data_type.is_integral())
     }
 
     /// `None` if the conversion does not take such a value.

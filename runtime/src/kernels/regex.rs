@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::string;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::value::nested::{self, ListWriter};
+use crate::value::nested::ListWriter;
 
 const LINE_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 const VERTICAL: &str = r"\n\x0B\x0C\r\x{85}\x{2028}\x{2029}";
@@ -23,6 +23,8 @@ pub struct Regex {
     /// Exact for texts that do not end in a line break.
     quick: fancy_regex::Regex,
     exact: Option<fancy_regex::Regex>,
+    /// The text that the pattern is, if it is no more than that.
+    literal: Option<String>,
 }
 
 impl Regex {
@@ -37,6 +39,7 @@ impl Regex {
         };
         let (quick, exact) = (translate(pattern, r"\z"), translate(pattern, LINE_END));
         Ok(Regex {
+            literal: plain_text(pattern),
             quick: compile(&quick)?,
             exact: (exact != quick).then(|| compile(&exact)).transpose()?,
         })
@@ -52,17 +55,26 @@ impl Regex {
 
     /// Where each match lies. As in Java, an empty one may follow right after another.
     fn matches(&self, text: &str, start: usize) -> impl Iterator<Item = Result<Range<usize>>> {
-        let (engine, mut next) = (self.engine(text), Some(start));
+        let mut next = Some(start);
         std::iter::from_fn(move || {
-            let found = engine.find_from_pos(text, next.take()?).map_err(gave_up).transpose()?;
-            Some(found.map(|found| {
-                let (range, end) = (found.range(), found.end());
-                next = match range.is_empty() {
+            let found = self.find(text, next.take()?).transpose()?;
+            Some(found.inspect(|&Range { start, end }| {
+                next = match start == end {
                     true => (end < text.len()).then(|| text.ceil_char_boundary(end + 1)),
                     false => Some(end),
                 };
-                range
             }))
+        })
+    }
+
+    #[inline]
+    fn find(&self, text: &str, start: usize) -> Result<Option<Range<usize>>> {
+        Ok(match &self.literal {
+            Some(literal) => string::find(&text.as_bytes()[start..], literal.as_bytes())
+                .map(|offset| start + offset..start + offset + literal.len()),
+            None => {
+                self.engine(text).find_from_pos(text, start).map_err(gave_up)?.map(|m| m.range())
+            }
         })
     }
 
@@ -109,26 +121,26 @@ impl Regex {
     }
 
     /// Replaces each match from character `position` on. In `with`, `$1` and `${name}` are groups.
-    pub fn replace(&self, whole: &str, with: &str, position: i32) -> Result<String> {
+    pub fn replace(&self, whole: &str, with: &str, position: i32, out: &mut String) -> Result<()> {
         let text = string::substring(whole, position, i32::MAX);
-        let mut result = String::with_capacity(whole.len() + with.len());
-        result.push_str(&whole[..whole.len() - text.len()]);
+        out.push_str(&whole[..whole.len() - text.len()]);
         if text.is_empty() && position > 1 {
-            return Ok(result);
+            return Ok(());
         }
         let (is_literal, mut copied) = (!with.contains(['$', '\\']), 0);
         for found in self.matches(text, 0) {
             let found = found?;
-            result.push_str(&text[copied..found.start]);
+            out.push_str(&text[copied..found.start]);
             copied = found.end;
             match if is_literal { None } else { self.captures(text, found.start)? } {
-                Some(groups) => expand(with, &groups, &mut result).ok_or_else(|| {
+                Some(groups) => expand(with, &groups, out).ok_or_else(|| {
                     error!(INVALID_REGEXP_REPLACE, "'{with}' is no valid replacement.")
                 })?,
-                None => result.push_str(with),
+                None => out.push_str(with),
             }
         }
-        Ok(result + &text[copied..])
+        out.push_str(&text[copied..]);
+        Ok(())
     }
 
     /// At most `limit` pieces, if that is positive.
@@ -137,15 +149,23 @@ impl Regex {
         let is_cut = |found: &Range<usize>| {
             found.end > 0 && !(self.quick.as_str().is_empty() && found.end == text.len())
         };
-        let (mut pieces, mut start) = (Vec::new(), 0);
+        let (mut pieces, mut start) = (ListWriter::with_capacity(text.len()), 0);
         for found in self.matches(text, 0).filter_ok(is_cut).take(cuts) {
             let found = found?;
-            pieces.push(&text[start..found.start]);
+            pieces.push(Some(&text.as_bytes()[start..found.start]));
             start = found.end;
         }
-        pieces.push(&text[start..]);
-        Ok(nested::list(pieces.iter().map(|piece| Some(piece.as_bytes()))))
+        pieces.push(Some(&text.as_bytes()[start..]));
+        Ok(pieces.finish())
     }
+}
+
+fn plain_text(pattern: &str) -> Option<String> {
+    let text = match pattern.as_bytes() {
+        [b'\\', symbol] if symbol.is_ascii_punctuation() => &pattern[1..],
+        _ => Some(pattern).filter(|pattern| !pattern.contains(|c| r"\^$.|?*+()[{".contains(c)))?,
+    };
+    (!text.is_empty()).then(|| text.to_owned())
 }
 
 fn gave_up(cause: fancy_regex::Error) -> Error {

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use itertools::Itertools;
 use memchr::memmem;
 
+use crate::abi::Arena;
 use crate::error;
 use crate::error::Result;
-use crate::value::nested::ListWriter;
+use crate::value::ValueRef;
+use crate::value::nested::{List, ListWriter};
 
 /// The longest string that Spark can make.
 const MAX_LENGTH: usize = i32::MAX as usize - 15;
@@ -32,6 +35,7 @@ fn span(length: usize, position: i32, count: i32) -> Range<usize> {
 }
 
 /// The text after its first `count` characters.
+#[inline]
 fn skip(text: &str, count: usize) -> &str {
     text.char_indices().nth(count).map_or("", |(offset, _)| &text[offset..])
 }
@@ -78,8 +82,8 @@ pub fn split_part<'a>(text: &'a str, delimiter: &str, part: i32) -> Result<&'a s
     let found = match part {
         0 => return Err(error!(INVALID_INDEX_OF_ZERO, "Parts count from 1, or back from -1.")),
         _ if delimiter.is_empty() => (part.unsigned_abs() == 1).then_some(text),
-        1.. => text.split(delimiter).nth(part as usize - 1),
-        _ => Vec::from_iter(text.split(delimiter)).into_iter().nth_back(!part as usize),
+        1.. => pieces(text, delimiter).nth(part as usize - 1),
+        _ => Vec::from_iter(pieces(text, delimiter)).into_iter().nth_back(!part as usize),
     };
     Ok(found.unwrap_or(""))
 }
@@ -116,7 +120,24 @@ pub fn occurrence(text: &str, wanted: &str, start: i32, occurrence: i32) -> Resu
 
 #[inline]
 pub fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
-    memmem::find(text, wanted)
+    // Setting up a searcher takes longer than walking through a short text.
+    let Some((first, rest)) = wanted.split_first().filter(|_| text.len() < 64) else {
+        return memmem::find(text, wanted);
+    };
+    let follows = |at: usize| text[at + 1..].iter().zip(rest).all(|(a, b)| a == b);
+    (0..text.len().checked_sub(rest.len())?).find(|&at| text[at] == *first && follows(at))
+}
+
+/// The texts between the occurrences of a delimiter that is not empty.
+#[inline]
+fn pieces<'a>(text: &'a str, delimiter: &str) -> impl Iterator<Item = &'a str> {
+    let mut remaining = Some(text);
+    std::iter::from_fn(move || {
+        let text = remaining?;
+        let end = find(text.as_bytes(), delimiter.as_bytes());
+        remaining = end.map(|end| &text[end + delimiter.len()..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
 }
 
 pub fn find_in_set(wanted: &str, list: &str) -> i32 {
@@ -146,13 +167,36 @@ pub fn trim<'a>(chars: &str, text: &'a str) -> &'a str {
     trim_end(chars, trim_start(chars, text))
 }
 
-pub fn pad(text: &str, width: i32, padding: &str, in_front: bool) -> String {
+pub fn pad(text: &str, width: i32, padding: &str, in_front: bool, out: &mut String) {
     let text = substring(text, 1, width);
-    let missing = if padding.is_empty() { 0 } else { (width.max(0) - length(text)) as usize };
-    let mut padded = String::with_capacity(text.len() + missing);
-    padded.push_str(if in_front { "" } else { text });
-    padded.extend(padding.chars().cycle().take(missing));
-    padded + if in_front { text } else { "" }
+    let missing = (width.max(0) - length(text)) as usize;
+    out.push_str(if in_front { "" } else { text });
+    out.extend(padding.chars().cycle().take(missing));
+    out.push_str(if in_front { text } else { "" });
+}
+
+#[inline]
+pub fn upper(text: &str, out: &mut String) {
+    change_case(text, str::make_ascii_uppercase, str::to_uppercase, out);
+}
+
+#[inline]
+pub fn lower(text: &str, out: &mut String) {
+    change_case(text, str::make_ascii_lowercase, str::to_lowercase, out);
+}
+
+#[inline]
+fn change_case(text: &str, ascii: fn(&mut str), any: fn(&str) -> String, out: &mut String) {
+    if !text.is_ascii() {
+        return out.push_str(&any(text));
+    }
+    let start = out.len();
+    out.push_str(text);
+    ascii(&mut out[start..]);
+}
+
+pub fn reverse(text: &str, out: &mut String) {
+    out.extend(text.chars().rev());
 }
 
 pub fn pad_bytes(bytes: &[u8], width: i32, padding: &[u8], in_front: bool) -> Vec<u8> {
@@ -165,26 +209,54 @@ pub fn pad_bytes(bytes: &[u8], width: i32, padding: &[u8], in_front: bool) -> Ve
     }
 }
 
+/// The parts that are not NULL, with `separator` between them. Those marked in `is_array` stand for
+/// their elements.
+pub fn join<'a>(
+    parts: &[ValueRef],
+    is_array: &[bool],
+    separator: &[u8],
+    arena: &'a Arena,
+) -> ValueRef<'a> {
+    let most = |(position, part): (usize, &ValueRef)| match is_array.get(position) {
+        Some(true) => part.bytes().len() + List::new(part.bytes()).len() * separator.len(),
+        _ => part.bytes().len() + separator.len(),
+    };
+    let joined = arena.alloc_slice_fill_copy(parts.iter().enumerate().map(most).sum(), 0);
+    let mut end = 0;
+    let mut push = |part: &[u8]| {
+        for piece in [part, separator] {
+            joined[end..][..piece.len()].copy_from_slice(piece);
+            end += piece.len();
+        }
+    };
+    for (position, part) in parts.iter().enumerate().filter(|(_, part)| !part.is_null()) {
+        match is_array.get(position) {
+            Some(true) => List::new(part.bytes()).iter().flatten().for_each(&mut push),
+            _ => push(part.bytes()),
+        }
+    }
+    ValueRef::Bytes(&joined[..end.saturating_sub(separator.len())])
+}
+
 pub fn repeat(text: &str, times: i32) -> Result<String> {
     let times = times.max(0) as usize;
     checked_length(text.len() * times).map(|_| text.repeat(times))
 }
 
-pub fn replace<'a>(text: &'a str, from: &str, to: &str) -> Cow<'a, str> {
-    if from.is_empty() || !text.contains(from) {
-        text.into()
-    } else {
-        text.replace(from, to).into()
+pub fn replace(text: &str, from: &str, to: &str, out: &mut String) {
+    if from.is_empty() {
+        return out.push_str(text);
     }
+    out.extend(Itertools::intersperse(pieces(text, from), to));
 }
 
 /// Characters of `from` that have no counterpart in `to` are dropped.
-pub fn translate(text: &str, from: &str, to: &str) -> String {
+pub fn translate(text: &str, from: &str, to: &str, out: &mut String) {
     let counterpart = |c| match from.chars().position(|known| known == c) {
         Some(index) => to.chars().nth(index),
         None => Some(c),
     };
-    text.chars().filter_map(counterpart).collect()
+    out.extend(text.chars().filter_map(counterpart));
 }
 
 /// A negative `count` stands for the length of `with`.
@@ -225,11 +297,12 @@ pub fn mask(text: &str, [upper, lower, digit, other]: [Option<char>; 4]) -> Stri
 }
 
 /// The string as a CHAR or VARCHAR column holds it: only spaces may be cut from its end.
-pub fn limit(text: &str, width: i32, padded: bool) -> Result<Cow<'_, str>> {
+pub fn limit(text: &str, width: i32, padded: bool, out: &mut String) -> Result<()> {
     if length(text.trim_end_matches(' ')) > width {
         return Err(error!(EXCEED_LIMIT_LENGTH, "'{text}' is longer than {width} characters."));
     }
-    Ok(if padded { pad(text, width, " ", false).into() } else { substring(text, 1, width).into() })
+    pad(text, width, if padded { " " } else { "" }, false, out);
+    Ok(())
 }
 
 /// A sentence ends at `!` or `?`, and at a full stop before a space and no small letter.

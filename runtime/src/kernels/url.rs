@@ -4,18 +4,19 @@ use super::encoding;
 use crate::error;
 use crate::error::Result;
 
-pub fn encode(text: &str) -> String {
-    let mut encoded = String::with_capacity(text.len());
+pub fn encode(text: &str, out: &mut String) {
     for byte in text.bytes() {
         match byte {
-            b' ' => encoded.push('+'),
-            _ if byte.is_ascii_alphanumeric() || b".-*_".contains(&byte) => {
-                encoded.push(byte.into())
+            b' ' => out.push('+'),
+            b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'.' | b'-' | b'*' | b'_' => {
+                out.push(byte.into())
             }
-            _ => encoded.extend(["%", &encoding::hex(&[byte])]),
+            _ => {
+                out.push('%');
+                encoding::hex(&[byte], out);
+            }
         }
     }
-    encoded
 }
 
 pub fn decode(text: &str) -> Result<String> {

@@ -174,6 +174,11 @@ pub struct ListWriter {
 }
 
 impl ListWriter {
+    /// With room for a few items of so many bytes in all.
+    pub fn with_capacity(bytes: usize) -> ListWriter {
+        ListWriter { bytes: Vec::with_capacity(bytes + 16), ends: Vec::with_capacity(8) }
+    }
+
     /// The encoded list of whatever `fill` pushes.
     #[inline]
     pub fn build(fill: impl FnOnce(&mut ListWriter)) -> Vec<u8> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Arena, Callable, Kernel, OnError, Operand};
-use crate::abi::Cell;
+use super::{Callable, Kernel, OnError, Operand};
+use crate::abi::{CallContext, Cell, Status};
 use crate::batch::{Batch, Rows, Vector};
 use crate::error::Result;
 use crate::value::{DataType, ValueRef};
@@ -58,9 +58,14 @@ impl Callable for Batched {
         Ok((self.body)(Batch::new(columns.collect(), rows.len()))?.decoded())
     }
 
-    unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
+    unsafe fn on_cells(
+        &self,
+        arguments: *const Cell,
+        context: &mut CallContext,
+        result: &mut Cell,
+    ) -> Result<Status> {
         // SAFETY: `by_row` takes the same arguments as this body.
-        unsafe { self.by_row.on_cells(arguments, arena) }
+        unsafe { self.by_row.on_cells(arguments, context, result) }
     }
 
     fn prefers_batches(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use super::output::{bytes_cell, float_cell, int_cell};
 use super::{Arena, Argument, Callable, Kernel, OnError, Operand, mask};
-use crate::abi::Cell;
+use crate::abi::{CallContext, Cell, Status};
 use crate::batch::{Integer, Layout, Rows, Strings, Values, Vector};
 use crate::error::Result;
 use crate::match_integer_layout;
@@ -55,21 +55,35 @@ impl Callable for Dynamic {
         Ok(vector(&results, self.output))
     }
 
-    unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
-        // SAFETY: the caller passes a cell of the right type for each argument.
-        let value = |at: usize| unsafe { read(&*arguments.add(at), self.inputs[at]) };
-        let values = arena.alloc_slice_fill_with(self.inputs.len(), value);
-        Ok(match (self.body)(values, arena)? {
-            ValueRef::Null => None,
-            ValueRef::Int(int) => Some(int_cell(int)),
-            ValueRef::Float(float) => Some(float_cell(float)),
-            ValueRef::Bytes(bytes) => Some(bytes_cell(bytes)),
-        })
+    unsafe fn on_cells(
+        &self,
+        arguments: *const Cell,
+        context: &mut CallContext,
+        result: &mut Cell,
+    ) -> Result<Status> {
+        let count = self.inputs.len();
+        let mut few = [ValueRef::Null; 4];
+        let values = match few.get_mut(..count) {
+            Some(few) => few,
+            None => context.arena.alloc_slice_fill_default(count),
+        };
+        for (position, (value, &layout)) in values.iter_mut().zip(&self.inputs).enumerate() {
+            // SAFETY: the caller passes a cell of the right type for each argument.
+            *value = unsafe { read(&*arguments.add(position), layout) };
+        }
+        *result = match (self.body)(values, &context.arena)? {
+            ValueRef::Null => return Ok(Status::Null),
+            ValueRef::Int(int) => int_cell(int),
+            ValueRef::Float(float) => float_cell(float),
+            ValueRef::Bytes(bytes) => bytes_cell(bytes),
+        };
+        Ok(Status::Ok)
     }
 }
 
 /// # Safety
 /// The cell is NULL or holds a value of `layout`, whose bytes live for `'a`.
+#[inline]
 unsafe fn read<'a>(cell: &Cell, layout: Layout) -> ValueRef<'a> {
     // SAFETY: each arm reads the cell as what `layout` says that it holds.
     unsafe {

@@ -10,7 +10,9 @@ mod output;
 #[cfg(test)]
 mod tests;
 mod typed;
+mod writing;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use argument::Argument;
@@ -18,6 +20,7 @@ pub use bumpalo::Bump as Arena;
 pub use operand::Operand;
 pub use output::Output;
 pub use typed::Body;
+pub use writing::Writer;
 
 use super::{CallContext, Cell, Status};
 use crate::batch::{Rows, Vector};
@@ -54,7 +57,12 @@ trait Callable: Send + Sync + 'static {
 
     /// # Safety
     /// `arguments` points at a cell of the right type for each argument.
-    unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>>;
+    unsafe fn on_cells(
+        &self,
+        arguments: *const Cell,
+        context: &mut CallContext,
+        result: &mut Cell,
+    ) -> Result<Status>;
 
     fn prefers_batches(&self) -> bool {
         false
@@ -169,17 +177,29 @@ unsafe extern "C" fn enter<C: Callable>(
     result: &mut Cell,
 ) -> Status {
     // SAFETY: `Kernel::entry` pairs this function with a `C`, and the caller passes its arguments.
-    match Error::catch(|| unsafe { (*body.cast::<C>()).on_cells(arguments, &context.arena) }) {
-        Ok(Some(cell)) => {
-            *result = cell;
-            Status::Ok
-        }
-        Ok(None) => Status::Null,
-        Err(error) => {
-            context.error = Some(error);
-            Status::Stop
-        }
-    }
+    let outcome =
+        Error::catch(|| unsafe { (*body.cast::<C>()).on_cells(arguments, context, result) });
+    outcome.unwrap_or_else(|error| {
+        context.error = Some(error);
+        Status::Stop
+    })
+}
+
+/// So few rows that widened arguments, repeated constants and results stay in the nearest cache.
+const CHUNK: usize = 256;
+
+/// The rows a few at a time, and where each chunk lies among them.
+fn chunks<'a>(rows: &Rows<'a>) -> impl Iterator<Item = (Range<usize>, Rows<'a>)> {
+    (0..rows.len()).step_by(CHUNK).map(move |start| {
+        let end = rows.len().min(start + CHUNK);
+        (
+            start..end,
+            match rows {
+                Rows::Range(all) => Rows::Range(all.start + start..all.start + end),
+                Rows::Selected(all) => Rows::Selected(&all[start..end]),
+            },
+        )
+    })
 }
 
 struct OrNull(Arc<dyn Callable>);
@@ -189,10 +209,15 @@ impl Callable for OrNull {
         self.0.on_rows(arguments, rows, OnError::Null)
     }
 
-    unsafe fn on_cells(&self, arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
+    unsafe fn on_cells(
+        &self,
+        arguments: *const Cell,
+        context: &mut CallContext,
+        result: &mut Cell,
+    ) -> Result<Status> {
         // SAFETY: the caller's promise holds for the wrapped body too.
-        let outcome = unsafe { self.0.on_cells(arguments, arena) };
-        outcome.or_else(|error| OnError::Null.handle(error).map(|()| None))
+        let outcome = unsafe { self.0.on_cells(arguments, context, result) };
+        outcome.or_else(|error| OnError::Null.handle(error).map(|()| Status::Null))
     }
 }
 

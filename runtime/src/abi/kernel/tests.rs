@@ -80,6 +80,21 @@ fn a_borrowed_result_is_not_copied() {
 }
 
 #[test]
+fn a_writer_serves_batches_and_rows() {
+    let kernel = Kernel::writing(|n: i64, out: &mut String| {
+        out.push('#');
+        arithmetic::quotient(6, n, true).map(|quotient| out.push_str(&quotient.to_string()))
+    });
+    let numbers = [Operand::Vector(Vector::new(vec![1, 0, 3]))];
+    let written = kernel.clone().or_null().evaluate(&numbers, 3).unwrap();
+    assert_eq!(
+        (written.bytes(0), written.is_null(1), written.bytes(2)),
+        (&b"#6"[..], true, &b"#2"[..])
+    );
+    assert_eq!(call(&kernel, &[int(2)]).1.high, 2);
+}
+
+#[test]
 fn a_dynamic_body_may_see_nulls() {
     let types = [DataType::Int, DataType::Long];
     let kernel = Kernel::dynamic(&types, &DataType::Long, |args, _| {

@@ -4,13 +4,10 @@ use std::marker::PhantomData;
 
 use super::argument::Reader;
 use super::output::Plain;
-use super::{Arena, Argument, Callable, Kernel, OnError, Operand, Output, mask};
-use crate::abi::Cell;
+use super::{Argument, Callable, Kernel, OnError, Operand, Output, chunks, mask};
+use crate::abi::{CallContext, Cell, Status};
 use crate::batch::{Rows, Vector};
 use crate::error::Result;
-
-/// So few rows that widened arguments, repeated constants and results stay in the nearest cache.
-const CHUNK: usize = 256;
 
 /// A function or closure of up to six [`Argument`]s that returns an [`Output`].
 pub trait Body<Signature> {
@@ -35,14 +32,9 @@ type Fill<'f, T> = &'f mut dyn FnMut(&Rows, &mut [T], &mut [u8]) -> Result<()>;
 fn collect<'a, P: Plain>(rows: &Rows, fill: Fill<P::Held<'a>>) -> Result<Vector> {
     let len = rows.len();
     let (mut builder, mut chunk, mut nulls) = (P::builder(len), Vec::new(), vec![0; len]);
-    for start in (0..len).step_by(CHUNK) {
-        let end = len.min(start + CHUNK);
-        let part = match rows {
-            Rows::Range(all) => Rows::Range(all.start + start..all.start + end),
-            Rows::Selected(all) => Rows::Selected(&all[start..end]),
-        };
-        chunk.resize_with(end - start, Default::default);
-        fill(&part, &mut chunk, &mut nulls[start..end])?;
+    for (span, part) in chunks(rows) {
+        chunk.resize_with(span.len(), Default::default);
+        fill(&part, &mut chunk, &mut nulls[span])?;
         P::append(&mut builder, &chunk);
     }
     Ok(Vector::new(P::finish(builder)).with_nulls(mask::any(&nulls).then(|| nulls.into())))
@@ -97,11 +89,19 @@ macro_rules! arity {
             }
 
             #[inline]
-            unsafe fn on_cells(&self, _arguments: *const Cell, arena: &Arena) -> Result<Option<Cell>> {
+            unsafe fn on_cells(
+                &self,
+                _arguments: *const Cell,
+                context: &mut CallContext,
+                result: &mut Cell,
+            ) -> Result<Status> {
                 // SAFETY: the caller passes a cell of the right type for each argument.
                 $(let $a = unsafe { $A::from_cell(&*_arguments.add($position)) };)*
-                let result = R::outcome(self.0.apply(($($a,)*)))?;
-                Ok(result.map(|value| R::Plain::into_cell(value, arena)))
+                let Some(value) = R::outcome(self.0.apply(($($a,)*)))? else {
+                    return Ok(Status::Null);
+                };
+                *result = R::Plain::into_cell(value, &context.arena);
+                Ok(Status::Ok)
             }
         }
     };

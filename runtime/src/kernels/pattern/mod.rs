@@ -21,7 +21,7 @@ pub struct Pattern {
 
 #[derive(Clone, Debug)]
 enum Token {
-    Literal(String),
+    Literal(char),
     /// A letter, and how often it is repeated.
     Field(char, usize),
     Optional(Vec<Token>),
@@ -64,13 +64,16 @@ fn tokenize(
             '[' if depth < MAX_DEPTH => Token::Optional(tokenize(chars, depth + 1, fields)?),
             ']' if depth > 0 => break,
             '[' | ']' | '{' | '}' | '#' => return None,
-            '\'' => Token::Literal(quoted(chars)?),
+            '\'' => {
+                tokens.extend(quoted(chars)?.chars().map(Token::Literal));
+                continue;
+            }
             _ if next.is_ascii_alphabetic() => {
                 let count = 1 + chars.peeking_take_while(|&c| c == next).count();
                 fields.push((next, count));
                 Token::Field(next, count)
             }
-            _ => Token::Literal(next.into()),
+            _ => Token::Literal(next),
         });
     }
     Some(tokens)
@@ -118,6 +121,7 @@ fn refusal(source: &str, fields: &[(char, usize)]) -> Error {
 }
 
 /// The names of a field's values, from its first.
+#[inline]
 fn names(letter: char, count: usize) -> Option<&'static [&'static str]> {
     use super::calendar::{DAY_NAMES, MONTH_NAMES};
     Some(match (letter, count) {
@@ -139,5 +143,5 @@ fn abbreviated(name: &str, count: usize) -> &str {
 
 /// The number of the first value that has a name.
 fn first_value(letter: char) -> i64 {
-    i64::from("MLQq".contains(letter))
+    matches!(letter, 'M' | 'L' | 'Q' | 'q').into()
 }

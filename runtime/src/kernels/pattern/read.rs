@@ -49,7 +49,13 @@ impl Fields {
     fn read_all(&mut self, tokens: &[Token], cursor: &mut Cursor) -> Option<()> {
         for (position, token) in tokens.iter().enumerate() {
             match *token {
-                Token::Literal(ref text) => cursor.eat_word(text).then_some(())?,
+                Token::Literal(wanted) => {
+                    cursor.0 =
+                        cursor.0.strip_prefix(|next: char| next.eq_ignore_ascii_case(&wanted))?;
+                }
+                Token::Field(letter @ ('M' | 'd' | 'H' | 'm' | 's'), 2) => {
+                    self.set(letter, two_digits(cursor)?)?
+                }
                 Token::Optional(ref tokens) => {
                     let (mut fields, mut after) = (self.clone(), *cursor);
                     if fields.read_all(tokens, &mut after).is_some() {
@@ -69,6 +75,7 @@ impl Fields {
         Some(())
     }
 
+    #[inline]
     fn set(&mut self, letter: char, value: i64) -> Option<()> {
         let (field, range, kept) = match letter {
             'G' => (&mut self.era, 0..=1, value),
@@ -106,6 +113,14 @@ impl Fields {
         (agree(self.half_day, hour / 12) && agree(self.hour_of_half, hour % 12))
             .then_some(hour * HOUR + rest)
     }
+}
+
+/// The commonest field, read quickly.
+#[inline]
+fn two_digits(cursor: &mut Cursor) -> Option<i64> {
+    let &[tens @ b'0'..=b'9', ones @ b'0'..=b'9', ..] = cursor.0.as_bytes() else { return None };
+    cursor.0 = &cursor.0[2..];
+    Some(((tens - b'0') * 10 + (ones - b'0')).into())
 }
 
 fn agree(field: Option<i64>, value: i64) -> bool {

@@ -14,21 +14,19 @@ struct Moment<'a> {
 }
 
 impl Pattern {
-    pub fn write(&self, instant: i64, zone: &Zone) -> String {
+    pub fn write(&self, instant: i64, zone: &Zone, out: &mut String) {
         let (days, time) = calendar::split(zone.to_wall(instant));
-        let mut out = String::with_capacity(self.source.len() + 8);
         self.write_all(
             &self.tokens,
             &Moment { instant, zone, days, date: Civil::of(days), time },
-            &mut out,
+            out,
         );
-        out
     }
 
     fn write_all(&self, tokens: &[Token], moment: &Moment, out: &mut String) {
         for token in tokens {
             match *token {
-                Token::Literal(ref text) => out.push_str(text),
+                Token::Literal(character) => out.push(character),
                 Token::Optional(ref tokens) => self.write_all(tokens, moment, out),
                 Token::Field('y', count) => self.write_year(moment.date.year, count, out),
                 Token::Field('S', count) => {
@@ -45,6 +43,7 @@ impl Pattern {
                             let name = names[(value - first_value(letter)) as usize];
                             out.push_str(abbreviated(name, count));
                         }
+                        None if count == 2 && value < 100 => print::pair(value, out),
                         None => print::padded(value, count, out),
                     }
                 }

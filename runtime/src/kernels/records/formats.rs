@@ -75,11 +75,11 @@ impl Formats {
             return self.printer.write(value, data_type, out);
         };
         let (at, zone) = (value.int() as i64, &self.printer.zone);
-        out.push_str(&match data_type {
-            DataType::Timestamp => pattern.write(at, zone),
-            DataType::Date => pattern.write(at.saturating_mul(DAY), &Zone::UTC),
-            _ => pattern.write(at, &Zone::UTC),
-        });
+        match data_type {
+            DataType::Timestamp => pattern.write(at, zone, out),
+            DataType::Date => pattern.write(at.saturating_mul(DAY), &Zone::UTC, out),
+            _ => pattern.write(at, &Zone::UTC, out),
+        }
     }
 
     fn pattern(&self, data_type: &DataType) -> Option<&Pattern> {
