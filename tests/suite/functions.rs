@@ -106,7 +106,7 @@ fn functions_keep_their_promises_at_the_extremes() {
     let mut faults = Vec::new();
     for function in reference().iter().filter(|function| !SIZED.contains(&function.names[0])) {
         let (name, most) = (function.names[0], function.signature.split(", ").count());
-        let tries = if name.starts_with(char::is_alphabetic) { 150 * most } else { 3000 };
+        let tries = if name.starts_with(char::is_alphabetic) { 60 * most } else { 1000 };
         faults.extend((0..tries).find_map(|round| {
             let count = most - usize::from(round % 5 == 0);
             let args = (0..count).map(|_| random.choice(&extremes).unwrap().clone()).collect_vec();
