@@ -16,25 +16,25 @@
 //!
 //! Begin at [`Context`]. To add rules, strategies or tables of your own, see [`extension`].
 
-pub mod analyzer;
+mod analyzer;
 mod api;
-pub mod catalog;
-pub mod codegen;
-pub mod eval;
-pub mod execution;
+mod catalog;
+mod codegen;
+mod eval;
+mod execution;
 mod expr;
-pub mod functions;
-pub mod interpreter;
-pub mod optimizer;
-pub mod physical;
-pub mod pipeline;
-pub mod plan;
-pub mod planner;
-pub mod sources;
-pub mod stats;
-pub mod syntax;
-pub mod tree;
-pub mod types;
+mod functions;
+mod interpreter;
+mod optimizer;
+mod physical;
+mod pipeline;
+mod plan;
+mod planner;
+mod sources;
+mod stats;
+mod syntax;
+mod tree;
+mod types;
 
 pub use api::{
     Comparison, Context, DataFrame, Expression, Grouped, IntoExpression, QueryExecution, Rows,

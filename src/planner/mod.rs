@@ -11,7 +11,7 @@ use wholestage_runtime::error;
 
 pub use self::cost::estimated_bytes;
 use self::search::Search;
-pub use self::search::{Choice, Verdict};
+pub use self::search::Choice;
 pub use self::strategies::Strategy;
 use crate::physical::PhysicalPlan;
 use crate::plan::Plan;

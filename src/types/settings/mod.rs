@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use wholestage_runtime::error;
 
-use self::text::FromText;
+use self::text::{FromText, Names};
 pub use self::text::{Bytes, FactoryMode, MapKeyPolicy, Names};
 use super::{Moment, Result};
 
