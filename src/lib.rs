@@ -63,18 +63,18 @@ pub mod script {
 pub mod extension {
     pub use wholestage_runtime::batch::{Batch, Rows as RowSet, Shape, Values, Vector};
 
-    pub use crate::eval::{evaluate, select};
+    pub use crate::eval::{constant, evaluate, select};
     pub use crate::expr::{AggregateCall, Column, Comparison, Expr, ExprKind, Named, SortKey};
-    pub use crate::functions::call;
+    pub use crate::functions::{CastMode, Description, call, cast, reference};
     pub use crate::optimizer::optional_rules;
     pub use crate::physical::{
-        AggregateExec, AggregateExpression, AggregateKind, AggregateMode, BatchOperator, BuildSide,
-        Distribution, Exec, FallbackReason, Fragment, FragmentKind, JoinExec, JoinMethod,
-        Partitioning, PhysicalPlan, Requirement,
+        AggregateExec, AggregateExpression, AggregateKind, AggregateMode, BatchOperator, BucketUse,
+        BuildSide, Distribution, Exec, FallbackReason, Fragment, FragmentKind, JoinExec,
+        JoinMethod, Partitioning, PhysicalPlan, Requirement,
     };
     pub use crate::plan::{JoinKind, Operator, Plan};
     pub use crate::planner::Strategy;
-    pub use crate::sources::{Consume, Reader, Scan, ScanRequest, Table};
+    pub use crate::sources::{Bucketing, Consume, Reader, Scan, ScanRequest, Table};
     pub use crate::stats::{ColumnStatistics, TableStatistics};
     pub use crate::tree::Tree;
     pub use crate::types::{DataType, Field, Settings, Value};

@@ -63,11 +63,10 @@ const NOTHING: Command = Command::Sequence(Vec::new());
 impl Analyzer<'_> {
     pub(super) fn statement(&mut self, statement: &Statement) -> Result<Analyzed> {
         Ok(Analyzed::Command(match statement {
-            Statement::Query(query) => return self.plan(query).map(Analyzed::Query),
-            Statement::Show(show) => return self.show(show).map(Analyzed::Query),
-            Statement::Explain { mode, query } => {
-                return Ok(Analyzed::Explain { mode: *mode, plan: self.plan(query)? });
+            Statement::Query(query) | Statement::Explain { query, .. } => {
+                return self.plan(query).map(Analyzed::Query);
             }
+            Statement::Show(show) => return self.show(show).map(Analyzed::Query),
             Statement::CreateDatabase { name, if_exists } => {
                 self.create_database(name, *if_exists)?
             }

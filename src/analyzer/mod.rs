@@ -43,17 +43,13 @@ use crate::catalog::{Catalog, Key};
 use crate::expr::{ColumnId, Expr};
 use crate::functions::{self, CastMode};
 use crate::plan::Plan;
-use crate::syntax::{ExplainMode, Hint, Query, Statement};
+use crate::syntax::{Hint, Query, Statement};
 use crate::types::{DataType, Result, Settings};
 
 #[derive(Clone, Debug)]
 pub enum Analyzed {
-    /// SHOW and DESCRIBE too. The plan's output has the names of the result's columns.
+    /// SHOW, DESCRIBE and the query under an EXPLAIN too. The plan's output has the names of the result's columns.
     Query(Plan),
-    Explain {
-        mode: ExplainMode,
-        plan: Plan,
-    },
     Command(Command),
 }
 

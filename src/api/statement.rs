@@ -49,7 +49,7 @@ fn carry_out(
         || analyzer::analyze(statement, &before.catalog, &before.settings.for_new_statement());
     let command = match tracker.measure_phase(PlanningTracker::ANALYSIS, analysis)? {
         Analyzed::Command(command) => command,
-        Analyzed::Query(plan) | Analyzed::Explain { plan, .. } => return Ok(plan),
+        Analyzed::Query(plan) => return Ok(plan),
     };
     let query = &|plan| {
         Ok(QueryExecution::new(before.clone(), tracker.clone(), None, plan).run(false)?.0.batches)
@@ -68,7 +68,7 @@ pub(super) fn rehearse(statement: &Statement, session: &mut Session) -> Result<(
     };
     let mut pending = match analyzer::analyze(statement, &before.catalog, &before.settings)? {
         Analyzed::Command(command) => vec![command],
-        Analyzed::Query(plan) | Analyzed::Explain { plan, .. } => return query(plan).map(drop),
+        Analyzed::Query(plan) => return query(plan).map(drop),
     };
     let Session { catalog, settings, .. } = session;
     let mut runner = CommandRunner { catalog, settings, workers: before.workers(), query };

@@ -1,4 +1,4 @@
-//! What a plan costs, in passes over a row.
+//! What a plan costs, in about nanoseconds.
 //!
 //! An exchange is free: in one process it moves no row.
 
@@ -7,15 +7,15 @@ use wholestage_runtime::batch::Layout;
 
 use super::preparations::ensure_requirements;
 use crate::expr::Column;
+use crate::optimizer::hash_join_cost;
 use crate::physical::{AggregateKind, Exec, JoinMethod, PhysicalPlan};
 use crate::plan::Plan;
 use crate::tree::with_stack;
 
 const STREAM: f64 = 1.0;
-const PROBE: f64 = 2.0;
 const INSERT: f64 = 4.0;
-/// A merge join is interpreted, so even over sorted inputs a hash join is cheaper.
-const MERGE: f64 = 6.0;
+/// What a merge join costs beyond a hash join: it is interpreted, and filters no scan.
+const MERGE: f64 = 4.0;
 
 const STRING_BYTES: usize = 28;
 
@@ -32,43 +32,65 @@ pub fn estimated_bytes(plan: &Plan) -> f64 {
     plan.estimated_rows() * plan.output().iter().map(width).sum::<usize>().max(1) as f64
 }
 
-/// The cost of each subtree seen, which is held so that its id stays its own.
+/// What has been priced so far, by id. The plans are held so that their ids stay their own.
 #[derive(Default)]
-pub(super) struct Costs(HashMap<usize, (PhysicalPlan, f64)>);
+pub(super) struct Costs {
+    subtrees: HashMap<usize, (PhysicalPlan, f64)>,
+    hash_joins: HashMap<usize, (Plan, [f64; 2])>,
+}
 
 impl Costs {
     /// With its inputs, and with the sorts that `EnsureRequirements` would add.
     pub fn of(&mut self, plan: &PhysicalPlan) -> f64 {
         let prepared = plan.needs_order().then(|| ensure_requirements(plan, 1)).flatten();
         let inputs = prepared.as_ref().unwrap_or(plan).inputs();
-        inputs.iter().map(|input| self.remembered(input)).sum::<f64>() + own_cost(plan)
+        inputs.iter().map(|input| self.remembered(input)).sum::<f64>() + self.own(plan)
     }
 
     fn remembered(&mut self, plan: &PhysicalPlan) -> f64 {
-        self.0.get(&plan.id()).map(|known| known.1).unwrap_or_else(|| {
+        self.subtrees.get(&plan.id()).map(|known| known.1).unwrap_or_else(|| {
             let cost = with_stack(|| self.of(plan));
-            self.0.insert(plan.id(), (plan.clone(), cost));
+            self.subtrees.insert(plan.id(), (plan.clone(), cost));
             cost
         })
     }
-}
 
-fn own_cost(plan: &PhysicalPlan) -> f64 {
-    let rows = |input: usize| plan.inputs()[input].estimated_rows();
-    match plan.exec() {
-        Exec::Join(join) => match join.method {
-            JoinMethod::BroadcastHash(built) | JoinMethod::ShuffledHash(built) => {
-                INSERT * rows(built.input()) + PROBE * rows(built.other().input())
-            }
-            JoinMethod::NestedLoop(built) => {
-                rows(built.input()) * (INSERT + rows(built.other().input()))
-            }
-            JoinMethod::SortMerge => MERGE * (rows(0) + rows(1)),
-        },
-        Exec::Aggregate(aggregate) if aggregate.kind != AggregateKind::Sort => INSERT * rows(0),
-        Exec::Sort { .. } | Exec::Window { .. } => sort(rows(0)),
-        Exec::Exchange(_) => 0.0,
-        _ if plan.inputs().is_empty() => STREAM * plan.estimated_rows(),
-        _ => STREAM * (0..plan.inputs().len()).map(rows).sum::<f64>(),
+    fn own(&mut self, plan: &PhysicalPlan) -> f64 {
+        let rows = |input: usize| plan.inputs()[input].estimated_rows();
+        match plan.exec() {
+            Exec::Join(join) => match join.method {
+                JoinMethod::BroadcastHash(built) | JoinMethod::ShuffledHash(built) => {
+                    self.hash_join(plan)[built.input()]
+                }
+                JoinMethod::NestedLoop(built) => {
+                    rows(built.input()) * (INSERT + rows(built.other().input()))
+                }
+                JoinMethod::SortMerge => {
+                    let [left, right] = self.hash_join(plan);
+                    left.min(right) + MERGE * (rows(0) + rows(1))
+                }
+            },
+            Exec::Aggregate(aggregate) if aggregate.kind != AggregateKind::Sort => INSERT * rows(0),
+            Exec::Sort { .. } | Exec::Window { .. } => sort(rows(0)),
+            Exec::Exchange(_) => 0.0,
+            _ if plan.inputs().is_empty() => STREAM * plan.estimated_rows(),
+            _ => STREAM * (0..plan.inputs().len()).map(rows).sum::<f64>(),
+        }
+    }
+
+    /// For building on each side, by the model that chose the order of the joins.
+    fn hash_join(&mut self, plan: &PhysicalPlan) -> [f64; 2] {
+        let Some((logical, join)) = plan.logical().and_then(|own| Some((own, own.as_join()?)))
+        else {
+            // A host's strategy made it of something else.
+            return [0, 1].map(|built| INSERT * plan.inputs()[built].estimated_rows());
+        };
+        let price = || {
+            let [left, right] = [true, false].map(|builds_left| hash_join_cost(join, builds_left));
+            // The work that a key filter spares may exceed the join's own.
+            let spared = left.min(right).min(0.0);
+            (logical.clone(), [left - spared, right - spared])
+        };
+        self.hash_joins.entry(super::id_of(logical)).or_insert_with(price).1
     }
 }

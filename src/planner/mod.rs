@@ -10,8 +10,8 @@ use std::sync::Arc;
 use wholestage_runtime::error;
 
 pub use self::cost::estimated_bytes;
-use self::search::Search;
 pub use self::search::Choice;
+use self::search::Search;
 pub use self::strategies::Strategy;
 use crate::physical::PhysicalPlan;
 use crate::plan::Plan;
@@ -41,6 +41,11 @@ pub fn choices(
     search.choices = Some(Vec::new());
     search.plan(logical)?;
     Ok(search.choices.unwrap_or_default())
+}
+
+/// Tells a node from every other that is alive.
+fn id_of(logical: &Plan) -> usize {
+    std::ptr::from_ref(logical.operator()).addr()
 }
 
 fn forbid_fallback(node: &PhysicalPlan) -> Result<()> {

@@ -58,7 +58,7 @@ impl<'a> Search<'a> {
 
     /// The plans worth keeping for `logical`, the best first. Never none.
     pub fn plan(&mut self, logical: &Plan) -> Result<Vec<PhysicalPlan>> {
-        let id = std::ptr::from_ref(logical.operator()).addr();
+        let id = super::id_of(logical);
         let plans = match self.planned.entry(id) {
             Entry::Occupied(known) => known.get().1.clone(),
             Entry::Vacant(new) => {

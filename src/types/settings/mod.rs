@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use wholestage_runtime::error;
 
-use self::text::{FromText, Names};
 pub use self::text::{Bytes, FactoryMode, MapKeyPolicy, Names};
+use self::text::{FromText, Names};
 use super::{Moment, Result};
 
 /// A setting that this engine honours.
