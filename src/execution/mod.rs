@@ -12,4 +12,4 @@ mod series;
 
 pub use commands::CommandRunner;
 pub use engine::{Engine, Outcome, RunOptions};
-pub use metrics::{Metrics, OperatorMetrics, SegmentEngine, SegmentMetrics};
+pub use metrics::{Metrics, SegmentEngine, SegmentMetrics};

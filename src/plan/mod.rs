@@ -14,7 +14,6 @@ mod selectivity;
 mod verify;
 
 pub use columns::Substitution;
-pub use dependencies::Dependencies;
 pub use estimate::{ColumnEstimate, Estimate};
 pub use join::{EquiKey, Join};
 pub use node::{Generator, JoinKind, Operator, Plan, Scan, Series, SetOperation, SharedId};

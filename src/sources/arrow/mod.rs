@@ -5,7 +5,7 @@ mod import;
 mod table;
 mod types;
 
-pub use export::{export_array, export_batch};
+pub use export::export_batch;
 pub use import::{import_array, import_batch};
 pub use table::ArrowTable;
 pub use types::{export_schema, export_type, import_fields, import_type};

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use wholestage_runtime::error;
 
-pub use self::text::{Bytes, FactoryMode, MapKeyPolicy, Names};
+pub use self::text::{Bytes, FactoryMode, MapKeyPolicy};
 use self::text::{FromText, Names};
 use super::{Moment, Result};
 
