@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use itertools::Itertools;
-use wholestage::eval;
-use wholestage::extension::Expr;
-use wholestage::functions::{self, CastMode, Description, reference};
-use wholestage::types::{DataType, Error, Settings, Value};
+use wholestage::Error;
+use wholestage::extension::{
+    self, CastMode, DataType, Description, Expr, Settings, Value, reference,
+};
 use wholestage_runtime::value::{DayTimeUnit, YearMonthUnit};
 
 const MARKER: &str = "<!-- What follows is generated from the registry. -->\n";
@@ -78,7 +78,7 @@ fn fault(bind: impl FnOnce() -> Result<Expr, Error>) -> Option<String> {
         Err(error) => return is_internal(&error).then(|| error.to_string()),
     };
     let in_range = |int| expr.data_type().bounds().is_some_and(|(a, b)| (a..=b).contains(&int));
-    match Error::catch(|| eval::constant(&expr)) {
+    match Error::catch(|| extension::constant(&expr)) {
         Err(error) if is_internal(&error) || !expr.may_fail() => Some(error.to_string()),
         Ok(Value::Null) if !expr.nullable(&|_| false) => Some("an unforeseen NULL".into()),
         Ok(Value::Int(int)) if !in_range(int) => Some(format!("{int} is out of range")),
@@ -95,7 +95,7 @@ fn casts_keep_their_promises_at_the_extremes() {
     let others = [DataType::Float, DataType::Double, DataType::String, DataType::Binary];
     let targets = [integer_types(), others.into()].concat();
     for (settings, value, to) in itertools::iproduct!(&modes(), &extremes(), &targets) {
-        let fault = fault(|| functions::cast(value.clone(), to, CastMode::Explicit, settings));
+        let fault = fault(|| extension::cast(value.clone(), to, CastMode::Explicit, settings));
         assert_eq!(fault, None, "{value}: {} to {to}", value.data_type());
     }
 }
@@ -110,7 +110,7 @@ fn functions_keep_their_promises_at_the_extremes() {
         faults.extend((0..tries).find_map(|round| {
             let count = most - usize::from(round % 5 == 0);
             let args = (0..count).map(|_| random.choice(&extremes).unwrap().clone()).collect_vec();
-            let fault = fault(|| functions::call(name, args.clone(), &modes[round % 2]))?;
+            let fault = fault(|| extension::call(name, args.clone(), &modes[round % 2]))?;
             Some(format!("{name}({}): {fault}", describe(&args)))
         }));
     }
