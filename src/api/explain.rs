@@ -151,10 +151,18 @@ fn code_of(segment: &SegmentMetrics, assembly: bool) -> Option<String> {
 /// What an operator did. Nothing, if its work was part of another's.
 fn measured(node: &PhysicalPlan, metrics: &Metrics) -> Option<String> {
     let runs = metrics.operators.iter().filter(|run| run.plan.id() == node.id());
-    let totals = runs.map(|run| (run.rows, run.time, run.bytes));
-    let (rows, time, held) = totals.reduce(|a, b| (a.0 + b.0, a.1 + b.1, a.2.max(b.2)))?;
-    let memory = if held > 0 { format!(" memory={}", bytes(held as f64)) } else { String::new() };
-    Some(format!("rows={rows} est={:.0} time~{}{memory}", node.estimated_rows(), millis(time)))
+    let rows = runs.clone().map(|run| run.rows).reduce(|a, b| a + b)?;
+    let time = runs.clone().map(|run| run.time).sum();
+    let sizes = runs.flat_map(|run| [("memory", run.bytes), ("spilled", run.spilled_bytes)]);
+    let sizes = sizes
+        .filter(|(_, size)| *size > 0)
+        .map(|(name, size)| format!(" {name}={}", bytes(size as f64)));
+    Some(format!(
+        "rows={rows} est={:.0} time~{}{}",
+        node.estimated_rows(),
+        millis(time),
+        sizes.format("")
+    ))
 }
 
 fn pipeline_line(segment: &SegmentMetrics) -> String {

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use wholestage_runtime::batch::{Batch, Consumer, Flow, Halt, Rows};
+use wholestage_runtime::memory::Budget;
 use wholestage_runtime::state::Meters;
 use wholestage_runtime::state::groups::{Aggregator, GroupSink};
 use wholestage_runtime::vector::{Screen, Simd};
@@ -22,6 +23,7 @@ pub struct Shared<'a> {
     /// For each thread.
     pub meters: Vec<Meters>,
     pub simd: Simd,
+    pub budget: Budget,
     pub stop: &'a AtomicBool,
 }
 
@@ -48,8 +50,10 @@ impl Shared<'_> {
             }),
             Feed::Runs(input, layout) => {
                 let sink = |chain| {
-                    Box::new(GroupSink { aggregator: Aggregator::new(layout), drain: Some(chain) })
-                        as Chain
+                    Box::new(GroupSink {
+                        aggregator: Aggregator::new(layout, &self.budget),
+                        drain: Some(chain),
+                    }) as Chain
                 };
                 self.drive(input, chains.into_iter().map(sink).collect(), morsels)
             }

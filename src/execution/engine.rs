@@ -1,19 +1,26 @@
 //! The threads and the code cache, which queries share.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use wholestage_runtime::batch::Batch;
+use wholestage_runtime::memory::Budget;
 use wholestage_runtime::state::Meters;
 use wholestage_runtime::vector::Simd;
 use wholestage_runtime::workers::Workers;
 
 use super::drive::Shared;
 use super::jobs::{Mode, Query};
-use super::metrics::{self, Metrics, OperatorMetrics};
+use super::metrics::{Metrics, OperatorMetrics};
 use crate::codegen::Compiler;
 use crate::physical::PhysicalPlan;
 use crate::pipeline::{self, Graph};
-use crate::types::{Result, Settings, error};
+use crate::types::{Bytes, Result, Settings, error};
+
+const SAMPLE_EVERY: Duration = Duration::from_micros(100);
+const WATCH_EVERY: Duration = Duration::from_millis(5);
 
 pub struct Engine {
     workers: Workers,
@@ -50,25 +57,44 @@ impl Engine {
         options: RunOptions,
     ) -> Result<Outcome> {
         let graph = pipeline::lower(plan, options.metered)?;
-        let never = AtomicBool::new(false);
-        let shared = self.shared(&graph, settings, options.cancel.unwrap_or(&never));
+        let (own_stop, cancel) = (AtomicBool::new(false), options.cancel);
+        let stop = cancel.filter(|_| settings.timeout.is_none()).unwrap_or(&own_stop);
+        let shared = self.shared(&graph, settings, stop);
         let mode = if options.metered { Mode::Metered } else { Mode::Plain };
         let mut query = Query::new(&graph, &shared, &self.compiler, settings, mode);
-        let (batches, times) = match mode {
-            Mode::Metered => {
-                metrics::sample(&shared.meters, graph.metered.len(), || query.result())
+        let (mut times, started) = (vec![Duration::ZERO; graph.metered.len()], Instant::now());
+        let cancelled = || cancel.is_some_and(|cancel| cancel.load(Relaxed));
+        let tick = |elapsed| {
+            shared
+                .meters
+                .iter()
+                .filter_map(Meters::current)
+                .for_each(|operator| times[operator] += elapsed);
+            if cancelled() || settings.timeout.is_some_and(|timeout| started.elapsed() > timeout) {
+                stop.store(true, Relaxed);
             }
-            _ => (query.result(), Vec::new()),
         };
-        if shared.stop.load(Ordering::Relaxed) {
-            return Err(error!(OPERATION_CANCELED, "The query was cancelled."));
+        let period =
+            options.metered.then_some(SAMPLE_EVERY).or(settings.timeout.map(|_| WATCH_EVERY));
+        let batches = match period {
+            Some(period) => with_timer(period, tick, || query.result()),
+            None => query.result(),
+        };
+        if stop.load(Relaxed) {
+            let why = if cancelled() {
+                "was cancelled"
+            } else {
+                "ran for longer than wholestage.timeout allows"
+            };
+            return Err(error!(OPERATION_CANCELED, "The query {why}."));
         }
         let operators =
             graph.metered.iter().zip(times).enumerate().map(|(at, (plan, time))| OperatorMetrics {
                 plan: plan.clone(),
                 rows: shared.meters.iter().map(|meters| meters.rows(at)).sum(),
                 time,
-                bytes: query.held_bytes[at],
+                bytes: query.held[at].0,
+                spilled_bytes: query.held[at].1,
             });
         let operators = operators.collect();
         Ok(Outcome { batches: batches?, metrics: Metrics { operators, segments: query.segments } })
@@ -100,6 +126,26 @@ impl Engine {
     ) -> Shared<'a> {
         let meters = (0..self.workers.count()).map(|_| Meters::new(graph.metered.len())).collect();
         let simd = if settings.simd { Simd::detect() } else { Simd::PORTABLE };
-        Shared { workers: &self.workers, meters, simd, stop }
+        let budget =
+            Budget::new(settings.memory_limit.and_then(|Bytes(bytes)| bytes.try_into().ok()));
+        Shared { workers: &self.workers, meters, simd, budget, stop }
     }
+}
+
+/// Runs `work` while another thread calls `tick` about every `period`, with the time since it last did.
+fn with_timer<R>(
+    period: Duration,
+    mut tick: impl FnMut(Duration) + Send,
+    work: impl FnOnce() -> R,
+) -> R {
+    std::thread::scope(|scope| {
+        let (_running, finished) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let mut last = Instant::now();
+            while finished.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                tick(std::mem::replace(&mut last, Instant::now()).elapsed());
+            }
+        });
+        work()
+    })
 }

@@ -21,14 +21,14 @@ const MORSELS_PER_THREAD: usize = 8;
 /// Where joins may turn few rows into more than this, even those few are shared out.
 const WORTH_SHARING: u64 = 1 << 20;
 
-pub enum Feed {
-    Leaf(Leaf),
-    Union(Vec<Prepared>),
+pub enum Feed<'q> {
+    Leaf(Leaf<'q>),
+    Union(Vec<Prepared<'q>>),
     /// An aggregation that passes on its groups after each of its morsels.
-    Runs(Box<Prepared>, Arc<GroupLayout>),
+    Runs(Box<Prepared<'q>>, Arc<GroupLayout>),
 }
 
-pub enum Leaf {
+pub enum Leaf<'q> {
     /// No morsel ends between two rows that agree on the columns at `together`.
     Resident {
         relation: Relation,
@@ -37,7 +37,7 @@ pub enum Leaf {
     Marked(Bound),
     Stream(Box<dyn Reader>),
     Groups {
-        groups: Groups,
+        groups: Groups<'q>,
         row_limit: u64,
         expected_rows: u64,
     },
@@ -47,11 +47,11 @@ pub enum Leaf {
 pub enum Morsels<'a> {
     Ranges(Batch, Vec<Range<usize>>),
     Stream(&'a dyn Reader),
-    Groups(&'a Groups),
+    Groups(&'a Groups<'a>),
 }
 
-impl Feed {
-    pub fn of(relation: Relation) -> Feed {
+impl<'q> Feed<'q> {
+    pub fn of(relation: Relation) -> Self {
         Feed::Leaf(Leaf::Resident { relation, together: Vec::new() })
     }
 
@@ -70,7 +70,7 @@ impl Feed {
     }
 
     /// The pipelines that push their rows into this one.
-    pub fn nested(&self) -> &[Prepared] {
+    pub fn nested(&self) -> &[Prepared<'q>] {
         match self {
             Feed::Leaf(_) => &[],
             Feed::Union(branches) => branches,
@@ -121,7 +121,7 @@ impl Feed {
     }
 }
 
-impl Prepared {
+impl Prepared<'_> {
     /// How many threads can be kept busy.
     pub fn parallelism(&self, workers: &Workers) -> usize {
         let morsels = match &self.feed {

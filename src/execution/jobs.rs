@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use wholestage_runtime::batch::{Batch, Rows, Shape, Vector};
+use wholestage_runtime::memory::Reservation;
 use wholestage_runtime::state::join::JoinTable;
 use wholestage_runtime::state::{Collector, Ordering, Quota, Relation, Stored, TopK};
 
@@ -18,6 +19,16 @@ use crate::interpreter::window;
 use crate::pipeline::{Bound, Finish, Graph, Job, JobId, MeterId, Pipeline};
 use crate::plan::SharedId;
 use crate::types::{Error, Result, Settings, Value, error};
+
+/// The most scratch space that indexing a row takes, and that sorting one does.
+const INDEX_BYTES_PER_ROW: usize = 48;
+const SORT_BYTES_PER_ROW: usize = 40;
+
+pub(super) struct Gathered {
+    relation: Relation,
+    /// Its bytes, unless it is a table's own columns.
+    copied: usize,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -38,8 +49,10 @@ pub struct Query<'a> {
     /// The latest round of each recursion under way.
     pub(super) rounds: HashMap<SharedId, Relation>,
     pub segments: Vec<SegmentMetrics>,
-    /// For each metered operator.
-    pub held_bytes: Vec<usize>,
+    /// For each metered operator, its bytes in memory and on disk.
+    pub held: Vec<(usize, usize)>,
+    /// For the results of jobs, which are kept to the end.
+    reserved: HashMap<JobId, Reservation<'a>>,
 }
 
 impl<'a> Query<'a> {
@@ -50,8 +63,8 @@ impl<'a> Query<'a> {
         settings: &'a Settings,
         mode: Mode,
     ) -> Self {
-        let (relations, tables, rounds) = Default::default();
-        let held_bytes = vec![0; graph.metered.len()];
+        let (relations, tables, rounds, reserved) = Default::default();
+        let held = vec![(0, 0); graph.metered.len()];
         Query {
             graph,
             shared,
@@ -62,7 +75,8 @@ impl<'a> Query<'a> {
             tables,
             rounds,
             segments: Vec::new(),
-            held_bytes,
+            held,
+            reserved,
         }
     }
 
@@ -81,12 +95,18 @@ impl<'a> Query<'a> {
         let Job { input, finish: Finish::Index(layout), meter } = &self.graph.jobs[id.0] else {
             return Err(Error::internal("A probe has no table."));
         };
-        let rows = self.gather(input, None)?;
+        let Gathered { relation: rows, copied } = self.gather(input, None)?;
+        let mut reserved =
+            self.shared.budget.reserve(copied + rows.len * INDEX_BYTES_PER_ROW, "A join")?;
+        let borrowed = rows.bytes() - copied;
         let table = Arc::new(match self.mode {
             Mode::Listed => JoinTable::assumed(rows, layout),
             _ => self.shared.timed(*meter, || JoinTable::new(rows, layout, self.shared.workers)),
         });
-        self.hold(*meter, || table.bytes());
+        let bytes = table.bytes().saturating_sub(borrowed);
+        reserved.resize(bytes, "A join")?;
+        self.note_held(*meter, bytes, 0);
+        self.reserved.insert(id, reserved);
         self.tables.insert(id, table.clone());
         Ok(table)
     }
@@ -97,14 +117,15 @@ impl<'a> Query<'a> {
         }
         let job = &self.graph.jobs[id.0];
         let relation = self.finish(job)?;
-        self.hold(job.meter, || relation.bytes());
+        self.note_held(job.meter, relation.bytes(), 0);
+        self.reserved.insert(id, self.shared.budget.reserve(relation.bytes(), Collector::PURPOSE)?);
         self.relations.insert(id, relation.clone());
         Ok(relation)
     }
 
-    pub(super) fn hold(&mut self, meter: Option<MeterId>, bytes: impl FnOnce() -> usize) {
+    pub(super) fn note_held(&mut self, meter: Option<MeterId>, in_memory: usize, on_disk: usize) {
         if let Some(meter) = meter {
-            self.held_bytes[meter.0] += bytes();
+            self.held[meter.0] = (in_memory, on_disk);
         }
     }
 
@@ -112,12 +133,18 @@ impl<'a> Query<'a> {
         let (shared, workers) = (self.shared, self.shared.workers);
         let rows = match finish {
             Finish::Limit { limit, offset } => {
-                self.gather(input, limit.map(|limit| limit.saturating_add(*offset)))?
+                self.gather(input, limit.map(|limit| limit.saturating_add(*offset)))?.relation
             }
             Finish::Sort { ordering, .. } if ordering.limit.is_some() => {
                 self.top_k(input, ordering)?
             }
-            _ => self.gather(input, None)?,
+            _ => self.gather(input, None)?.relation,
+        };
+        let _scratch = match finish {
+            Finish::Sort { .. } | Finish::Window { .. } => shared
+                .budget
+                .reserve(rows.bytes() * 2 + rows.len * SORT_BYTES_PER_ROW, "A sort or window")?,
+            _ => shared.budget.nothing(),
         };
         match finish {
             Finish::Recurse { id, round, jobs, max_rounds } => {
@@ -141,25 +168,38 @@ impl<'a> Query<'a> {
     }
 
     /// A pipeline's rows in order: all, or at least the first `wanted`.
-    pub(super) fn gather(&mut self, pipeline: &Pipeline, wanted: Option<u64>) -> Result<Relation> {
+    pub(super) fn gather(&mut self, pipeline: &Pipeline, wanted: Option<u64>) -> Result<Gathered> {
         let opened = self.open(pipeline)?;
-        if let Some(relation) = opened.at_rest().filter(|_| self.mode != Mode::Listed) {
-            return Ok(relation);
+        match opened.at_rest().filter(|_| self.mode != Mode::Listed) {
+            Some(relation) => Ok(Gathered { copied: 0, relation }),
+            None => {
+                let (shapes, batches) = self.collect(opened, wanted)?;
+                let relation = self.concat(&pipeline.output, &shapes, &batches)?;
+                Ok(Gathered { copied: relation.bytes(), relation })
+            }
         }
-        let (shapes, batches) = self.collect(opened, wanted)?;
-        self.concat(&pipeline.output, &shapes, &batches)
     }
 
     fn concat(&self, columns: &[Column], shapes: &[Shape], batches: &[Batch]) -> Result<Relation> {
+        let _both = self
+            .shared
+            .budget
+            .reserve(2 * batches.iter().map(Batch::size).sum::<usize>(), Collector::PURPOSE)?;
         match self.mode {
             Mode::Listed => Ok(stand_in(columns, shapes)),
             _ => Relation::concat(shapes, batches, self.shared.workers),
         }
     }
 
-    fn collect(&mut self, opened: Opened, wanted: Option<u64>) -> Result<(Vec<Shape>, Vec<Batch>)> {
+    fn collect(
+        &mut self,
+        opened: Opened<'a>,
+        wanted: Option<u64>,
+    ) -> Result<(Vec<Shape>, Vec<Batch>)> {
         let (prepared, quota) = (self.prepare_rows(opened, None)?, Quota::new(wanted));
-        let collectors = self.run(&prepared, || Collector::new(&prepared.shapes, &quota))?;
+        let budget = &self.shared.budget;
+        let collectors =
+            self.run(&prepared, || Collector::new(&prepared.shapes, &quota, budget))?;
         Ok((prepared.shapes.clone(), Collector::finish(collectors)))
     }
 
@@ -167,7 +207,8 @@ impl<'a> Query<'a> {
     fn top_k(&mut self, pipeline: &Pipeline, ordering: &Ordering) -> Result<Relation> {
         let opened = self.open(pipeline)?;
         let prepared = self.prepare_rows(opened, Some(ordering))?;
-        let candidates = self.run(&prepared, || TopK::new(ordering, &prepared.shapes))?;
+        let budget = &self.shared.budget;
+        let candidates = self.run(&prepared, || TopK::new(ordering, &prepared.shapes, budget))?;
         let batches =
             Vec::from_iter(candidates.into_iter().flat_map(|candidates| candidates.batches));
         self.concat(&pipeline.output, &prepared.shapes, &batches)
@@ -182,6 +223,7 @@ impl<'a> Query<'a> {
         max_rounds: Option<u64>,
     ) -> Result<Relation> {
         let (shapes, mut batches) = (any_shapes(&round.output), Vec::new());
+        let mut reserved = self.shared.budget.nothing();
         while latest.len > 0 && !self.shared.stop.load(Relaxed) {
             if let Some(limit) = max_rounds.filter(|&limit| batches.len() as u64 >= limit) {
                 return Err(error!(
@@ -189,11 +231,12 @@ impl<'a> Query<'a> {
                     "A recursive query still gave rows after {limit} rounds."
                 ));
             }
+            reserved.grow(latest.bytes(), "A recursive query")?;
             batches.push(latest.batch());
             self.rounds.insert(id, latest);
             self.relations.retain(|job, _| !jobs.contains(&job.0));
             self.tables.retain(|job, _| !jobs.contains(&job.0));
-            latest = self.gather(round, None)?;
+            latest = self.gather(round, None)?.relation;
             if self.mode == Mode::Listed {
                 break;
             }

@@ -1,14 +1,9 @@
 //! What a run reports about itself.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
-
-use wholestage_runtime::state::Meters;
+use std::time::Duration;
 
 use crate::codegen::Listing;
 use crate::physical::PhysicalPlan;
-
-const SAMPLE_EVERY: Duration = Duration::from_micros(100);
 
 #[derive(Default)]
 pub struct Metrics {
@@ -50,36 +45,11 @@ pub struct OperatorMetrics {
     pub time: Duration,
     /// Of the table or the rows that it held.
     pub bytes: usize,
+    pub spilled_bytes: usize,
 }
 
 impl Metrics {
     pub fn compile_time(&self) -> Duration {
         self.segments.iter().map(|segment| segment.compile_time).sum()
     }
-}
-
-/// Runs `work` while a timer thread notes which of `operators` each worker is in.
-pub(super) fn sample<R>(
-    meters: &[Meters],
-    operators: usize,
-    work: impl FnOnce() -> R,
-) -> (R, Vec<Duration>) {
-    let (running, finished) = mpsc::channel::<()>();
-    let timer = move || {
-        let (mut times, mut last) = (vec![Duration::ZERO; operators], Instant::now());
-        while finished.recv_timeout(SAMPLE_EVERY) == Err(RecvTimeoutError::Timeout) {
-            let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed();
-            meters
-                .iter()
-                .filter_map(Meters::current)
-                .for_each(|operator| times[operator] += elapsed);
-        }
-        times
-    };
-    std::thread::scope(|scope| {
-        let timer = scope.spawn(timer);
-        let result = work();
-        drop(running);
-        (result, timer.join().unwrap_or_default())
-    })
 }

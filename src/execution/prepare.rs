@@ -25,15 +25,15 @@ use crate::types::{Error, FactoryMode, Result};
 const LEAST_SHARE_KEPT: u64 = 16;
 
 /// A specialized pipeline that has no sink yet.
-pub struct Opened {
-    feed: Feed,
+pub struct Opened<'q> {
+    feed: Feed<'q>,
     fitted: Specialized,
     meter: Option<MeterId>,
     output: Vec<Column>,
 }
 
-pub struct Prepared {
-    pub feed: Feed,
+pub struct Prepared<'q> {
+    pub feed: Feed<'q>,
     pub filters: Vec<Filter>,
     pub segments: Vec<(Segment, Option<Program>)>,
     pub meter: Option<MeterId>,
@@ -45,7 +45,7 @@ pub struct Prepared {
     first_metrics: usize,
 }
 
-impl Opened {
+impl Opened<'_> {
     /// Its rows, if they are some columns of its source as they stand.
     pub fn at_rest(&self) -> Option<Relation> {
         let Feed::Leaf(Leaf::Resident { relation, .. }) = &self.feed else { return None };
@@ -62,8 +62,8 @@ impl Opened {
     }
 }
 
-impl Query<'_> {
-    pub(super) fn open(&mut self, pipeline: &Pipeline) -> Result<Opened> {
+impl<'q> Query<'q> {
+    pub(super) fn open(&mut self, pipeline: &Pipeline) -> Result<Opened<'q>> {
         // The outermost joins come first: their keys may filter the builds of those within.
         let filters = pipeline.key_filters.iter().map(|filter| (filter.table, true));
         let probes = pipeline.steps.iter().rev().filter_map(|step| match &step.action {
@@ -95,7 +95,7 @@ impl Query<'_> {
         Ok(Opened { feed, fitted, meter: pipeline.meter, output })
     }
 
-    fn feed(&mut self, pipeline: &Pipeline) -> Result<Feed> {
+    fn feed(&mut self, pipeline: &Pipeline) -> Result<Feed<'q>> {
         let (columns, workers) = (&pipeline.columns, self.shared.workers);
         Ok(match &pipeline.source {
             Source::Table { scan, filters } => {
@@ -137,7 +137,7 @@ impl Query<'_> {
     }
 
     /// Runs an aggregation. One whose groups come in runs is only prepared: it streams.
-    fn aggregate(&mut self, aggregation: &Aggregation, meter: Option<MeterId>) -> Result<Feed> {
+    fn aggregate(&mut self, aggregation: &Aggregation, meter: Option<MeterId>) -> Result<Feed<'q>> {
         let mut opened = self.open(&aggregation.input)?;
         let keys = Vec::from_iter(
             aggregation.keys.iter().map(|key| opened.fitted.column(key, aggregation.stage)),
@@ -149,7 +149,9 @@ impl Query<'_> {
                 (Source::Table { .. }, Some(relation), &[key]) => relation.columns[key].sorted,
                 _ => false,
             };
-        let grouping = opened.fitted.group(aggregation, keys, clustered);
+        let (budget, workers) = (&self.shared.budget, self.shared.workers);
+        let array_limit = (budget.limit() / 4 / workers.count()) as u64;
+        let grouping = opened.fitted.group(aggregation, keys, clustered, array_limit);
         let layout = grouping.layout.clone();
         let mut prepared = self.prepare(opened, Sink::Groups(grouping), aggregation.stage)?;
         prepared.shapes = layout.shapes();
@@ -157,11 +159,13 @@ impl Query<'_> {
             prepared.feed.keep_together(positions);
             return Ok(Feed::Runs(Box::new(prepared), layout));
         }
-        let sinks = self
-            .run(&prepared, || GroupSink { aggregator: Aggregator::new(&layout), drain: None })?;
+        let sinks = self.run(&prepared, || GroupSink {
+            aggregator: Aggregator::new(&layout, budget),
+            drain: None,
+        })?;
         let aggregators = sinks.into_iter().map(|sink| sink.aggregator).collect();
-        let groups = Groups::new(&layout, aggregators, self.shared.workers);
-        self.hold(meter, || groups.bytes());
+        let groups = Groups::new(&layout, aggregators, budget, workers)?;
+        self.note_held(meter, groups.bytes(), groups.spilled_bytes());
         let row_limit = (groups.row_limit() as u64).min(prepared.row_limit.max(1));
         Ok(Feed::Leaf(Leaf::Groups {
             groups,
@@ -173,16 +177,21 @@ impl Query<'_> {
     /// `ordering` is that of the top-k that the rows go to, if they do.
     pub(super) fn prepare_rows(
         &mut self,
-        opened: Opened,
+        opened: Opened<'q>,
         ordering: Option<&Ordering>,
-    ) -> Result<Prepared> {
+    ) -> Result<Prepared<'q>> {
         let shapes = opened.fitted.shapes.of_all(&opened.output);
         let ranked = ordering.and_then(|ordering| ordering.ranked_key(&shapes));
         let sink = Sink::Rows { columns: opened.output.clone(), ranked };
         Ok(Prepared { shapes, ..self.prepare(opened, sink, None)? })
     }
 
-    fn prepare(&mut self, opened: Opened, sink: Sink, sink_stage: Option<u32>) -> Result<Prepared> {
+    fn prepare(
+        &mut self,
+        opened: Opened<'q>,
+        sink: Sink,
+        sink_stage: Option<u32>,
+    ) -> Result<Prepared<'q>> {
         let Opened { feed, mut fitted, meter, .. } = opened;
         let (filters, row_limit, expected_rows) =
             (std::mem::take(&mut fitted.filters), fitted.row_limit, fitted.expected_rows);

@@ -55,6 +55,7 @@ impl Specialized {
         aggregation: &Aggregation,
         keys: Vec<Column>,
         clustered: bool,
+        array_limit: u64,
     ) -> Grouping {
         let mut held: Vec<Named> = Vec::new();
         let mut distinct: Vec<(Fold, Vec<Column>, &Column)> = Vec::new();
@@ -86,6 +87,7 @@ impl Specialized {
             ordered: aggregation.ordered,
             expected_rows: self.expected_rows,
             row_limit: self.row_limit,
+            array_limit,
         });
         let inputs = distinct.into_iter().map(|(_, inputs, _)| inputs).collect();
         Grouping { layout: Arc::new(layout), keys, inputs }

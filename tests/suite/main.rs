@@ -13,6 +13,7 @@ mod functions;
 mod generator;
 mod language;
 mod layers;
+mod limits;
 mod parquet;
 mod planning;
 mod rules;

@@ -61,6 +61,10 @@ impl Batch {
         Batch { columns, len }
     }
 
+    pub fn size(&self) -> usize {
+        self.columns.iter().map(Vector::size).sum()
+    }
+
     pub fn all(&self) -> Rows<'static> {
         Rows::Range(0..self.len)
     }

@@ -54,6 +54,16 @@ impl Vector {
         self.values.len()
     }
 
+    /// Roughly the memory that it takes, without a dictionary.
+    pub fn size(&self) -> usize {
+        let text = match &self.values {
+            Values::Strings(strings) => strings.offsets()[strings.len()] - strings.offsets()[0],
+            _ => 0,
+        };
+        self.len() * (self.values.layout().width() + usize::from(self.nulls.is_some()))
+            + text as usize
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }

@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::batch::{Batch, Consumer, Flow, Halt, Rows, Shape};
 
+use crate::memory::{Budget, Reservation};
+
 /// How many rows are wanted, and how many all threads have so far.
 pub struct Quota {
     wanted: u64,
@@ -23,11 +25,22 @@ pub struct Collector<'a> {
     morsels: Vec<(u64, Vec<Batch>)>,
     current: Vec<Batch>,
     current_rows: u64,
+    reserved: Reservation<'a>,
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(shapes: &'a [Shape], quota: &'a Quota) -> Collector<'a> {
-        Collector { shapes, quota, morsels: Vec::new(), current: Vec::new(), current_rows: 0 }
+    /// For the budget's error.
+    pub const PURPOSE: &'static str = "Holding the rows of a join, sort or result";
+
+    pub fn new(shapes: &'a [Shape], quota: &'a Quota, budget: &'a Budget) -> Collector<'a> {
+        Collector {
+            shapes,
+            quota,
+            morsels: Vec::new(),
+            current: Vec::new(),
+            current_rows: 0,
+            reserved: budget.nothing(),
+        }
     }
 
     /// The batches of all threads. Morsels start in order, and one is cut short only if it alone
@@ -42,7 +55,8 @@ impl<'a> Collector<'a> {
 impl Consumer for Collector<'_> {
     fn push(&mut self, batch: &Batch, rows: Rows) -> Flow {
         self.current_rows += rows.len() as u64;
-        self.current.push(batch.take_as(&rows, self.shapes));
+        let kept = self.current.push_mut(batch.take_as(&rows, self.shapes));
+        self.reserved.grow(kept.size(), Collector::PURPOSE)?;
         if self.current_rows >= self.quota.wanted { Err(Halt::Satisfied) } else { Ok(()) }
     }
 

@@ -90,15 +90,7 @@ impl Relation {
 
     /// Of its values and NULL flags, without the dictionaries that it shares.
     pub fn bytes(&self) -> usize {
-        let of = |Stored { vector, shape, .. }: &Stored| {
-            let text = if let Values::Strings(strings) = &vector.values {
-                strings.bytes().len()
-            } else {
-                0
-            };
-            self.len * (shape.layout.width() + usize::from(shape.nullable)) + text
-        };
-        self.columns.iter().map(of).sum()
+        self.batch().size()
     }
 
     pub fn batch(&self) -> Batch {

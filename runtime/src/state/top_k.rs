@@ -6,6 +6,10 @@ use crate::error::Result;
 use crate::value::Direction;
 use crate::workers::Workers;
 
+use crate::memory::{Budget, Reservation};
+
+const PURPOSE: &str = "A sort with a limit";
+
 /// An order over some of a relation's columns, given by position.
 #[derive(Clone)]
 pub struct Ordering {
@@ -37,11 +41,19 @@ pub struct TopK<'a> {
     pub batches: Vec<Batch>,
     rows: usize,
     cutoff: i64,
+    reserved: Reservation<'a>,
 }
 
 impl<'a> TopK<'a> {
-    pub fn new(ordering: &'a Ordering, shapes: &'a [Shape]) -> TopK<'a> {
-        TopK { ordering, shapes, batches: Vec::new(), rows: 0, cutoff: i64::MAX }
+    pub fn new(ordering: &'a Ordering, shapes: &'a [Shape], budget: &'a Budget) -> TopK<'a> {
+        TopK {
+            ordering,
+            shapes,
+            batches: Vec::new(),
+            rows: 0,
+            cutoff: i64::MAX,
+            reserved: budget.nothing(),
+        }
     }
 
     fn shrink(&mut self) -> Result<()> {
@@ -50,6 +62,7 @@ impl<'a> TopK<'a> {
         if let Some((at, direction)) = self.ordering.ranked_key(self.shapes) {
             self.cutoff = ranks(&best.columns[at], direction).pop().unwrap_or(i64::MIN);
         }
+        self.reserved.resize(best.size(), PURPOSE)?;
         (self.rows, self.batches) = (best.len, vec![best]);
         Ok(())
     }
@@ -75,7 +88,8 @@ impl Consumer for TopK<'_> {
         }
         if batch.len > 0 {
             self.rows += batch.len;
-            self.batches.push(batch.conform(self.shapes));
+            self.reserved
+                .grow(self.batches.push_mut(batch.conform(self.shapes)).size(), PURPOSE)?;
         }
         if self.rows / 2 > self.ordering.limit.unwrap_or(usize::MAX).max(128) {
             self.shrink()?;

@@ -137,6 +137,11 @@ impl Specialized {
                 .iter()
                 .for_each(|c| self.shapes.insert(c, Shape::of(&c.data_type, true))),
         }
+        let wants_batches = |node: &Expr| {
+            node.as_function().is_some_and(|function| function.kernel.prefers_batches())
+        };
+        let stage =
+            stage.filter(|_| !action.reads().iter().flat_map(Expr::nodes).any(wants_batches));
         self.steps.push(Step { action, stage });
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use itertools::Itertools;
 use wholestage_runtime::batch::{Batch, Layout, Shape, Strings, Vector};
 
@@ -12,6 +13,7 @@ use crate::types::Value;
 
 /// A dictionary this small is always worth tabulating over.
 const SMALL_DICTIONARY: u64 = 256;
+const LARGEST_DICTIONARY: usize = 1 << 14;
 const LARGEST_TABLE: u64 = 1 << 20;
 
 /// An expression's value for each value of its column.
@@ -73,13 +75,20 @@ pub fn sole_column(expr: &Expr) -> Option<&Column> {
     expr.nodes().filter_map(Expr::as_column).all_equal_value().ok()
 }
 
-/// The same strings as codes into an ordered dictionary, so that they group and compare as integers.
+/// The same strings, as codes into an ordered dictionary if they are few: then they group and compare
+/// as integers.
 fn encode(strings: &Vector) -> Vector {
     let all = || (0..strings.len()).map(|row| strings.bytes(row));
-    let entries = Vec::from_iter(all().unique().sorted_unstable());
-    let codes =
-        Vec::from_iter(all().map(|text| entries.partition_point(|entry| *entry < text) as i32));
-    Vector::coded(codes, Arc::new(Strings::from_iter(entries).into_ordered()))
+    let mut codes = HashMap::default();
+    for text in all() {
+        if codes.insert(text, 0).is_none() && codes.len() > LARGEST_DICTIONARY {
+            return strings.decoded();
+        }
+    }
+    let entries = Vec::from_iter(codes.keys().copied().sorted_unstable());
+    codes.extend(entries.iter().copied().zip(0..));
+    let dictionary = Arc::new(Strings::from_iter(entries).into_ordered());
+    Vector::coded(Vec::<i32>::from_iter(all().map(|text| codes[text])), dictionary)
         .with_nulls(strings.nulls.clone())
 }
 

@@ -4,6 +4,7 @@ mod foreign;
 mod text;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use wholestage_runtime::error;
@@ -126,6 +127,10 @@ settings! {
 
     /// The threads that a query runs on. Unset: one for each core.
     threads: Option<usize> = "wholestage.threads";
+    /// The most memory that one query's operators hold, such as `500m`. Unset: half of the machine's.
+    memory_limit: Option<Bytes> = "wholestage.memoryLimit";
+    /// The longest that a query runs, such as `30s` or `500ms`. Unset: any time.
+    timeout: Option<Duration> = "wholestage.timeout";
 }
 
 impl Setting {

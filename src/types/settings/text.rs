@@ -1,5 +1,8 @@
 //! How the value of a setting is read.
 
+use std::time::Duration;
+
+use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
 use crate::types::Error;
@@ -101,6 +104,14 @@ impl FromText for Bytes {
         let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == unit);
         let bytes = || number.trim().parse::<i64>().ok()?.checked_mul(1 << (10 * power?));
         bytes().map(Bytes).ok_or(Invalid::mismatch("a size such as 1024, 10m or 2GB"))
+    }
+}
+
+impl FromText for Duration {
+    fn from_text(text: &str) -> Result<Duration, Invalid> {
+        let duration =
+            text.parse::<SignedDuration>().ok().and_then(|signed| signed.try_into().ok());
+        duration.ok_or(Invalid::mismatch("a time such as 500ms, 30s or 2m"))
     }
 }
 

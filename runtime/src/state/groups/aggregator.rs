@@ -6,14 +6,16 @@ use bumpalo::Bump;
 use super::merge::merge_equal;
 use super::partitions::{PARTITIONS, Partitions};
 use super::row::Row;
+use super::spill::Spill;
 use super::{GroupLayout, KeyValue, Method, SlotLayout};
 use crate::abi::text::Text;
 use crate::abi::{CallContext, Field, Status};
 use crate::batch::{Batch, Vector};
 use crate::error::Result;
-use crate::memory::{Block, compact};
+use crate::memory::{Block, Budget, Reservation, compact};
 use crate::{field, helpers};
 
+const PURPOSE: &str = "An aggregation";
 const FIRST_CAPACITY: usize = 1 << 10;
 /// A hash table that would outgrow this is emptied into the partitions instead.
 const LARGEST_TABLE_BYTES: usize = 16 << 20;
@@ -23,7 +25,7 @@ const TELLING_GROUPS: usize = 1 << 14;
 const FIRST_MERGE_BYTES: usize = 512 << 20;
 
 #[repr(C)]
-pub struct Aggregator<'a> {
+pub struct Aggregator<'l, 'a> {
     /// The first row of `table`.
     rows: Row,
     /// `Hashed`: the table's capacity, less one.
@@ -38,15 +40,17 @@ pub struct Aggregator<'a> {
     current: Row,
     last: Row,
 
-    pub(super) layout: &'a GroupLayout,
+    pub(super) layout: &'l GroupLayout,
     pub(super) table: Block<u8>,
     pub(super) partitions: Option<Partitions>,
     merge_at: usize,
     /// Holds the strings of keys and slots.
     pub(super) arena: Bump,
+    pub(super) spill: Option<Spill>,
+    pub(super) reserved: Reservation<'a>,
 }
 
-impl<'a> Aggregator<'a> {
+impl<'l, 'a> Aggregator<'l, 'a> {
     pub const ROWS: Field = field!(Aggregator, rows);
     pub const MASK: Field = field!(Aggregator, mask);
     pub const ROOM: Field = field!(Aggregator, room);
@@ -57,7 +61,7 @@ impl<'a> Aggregator<'a> {
     /// A hash is shifted by this, and masked, to give its place in a table.
     pub const PLACE_SHIFT: u32 = 26;
 
-    pub fn new(layout: &'a GroupLayout) -> Aggregator<'a> {
+    pub fn new(layout: &'l GroupLayout, budget: &'a Budget) -> Self {
         let mut aggregator = Aggregator {
             rows: Row::NONE,
             mask: 0,
@@ -71,6 +75,8 @@ impl<'a> Aggregator<'a> {
             partitions: None,
             merge_at: FIRST_MERGE_BYTES,
             arena: Bump::new(),
+            spill: None,
+            reserved: budget.nothing(),
         };
         aggregator.replace_table(match layout.method {
             Method::Single => 1,
@@ -220,27 +226,68 @@ impl<'a> Aggregator<'a> {
     /// Lets `wanted` more groups in: by growing the table, by emptying it, or by giving it up.
     fn make_room(&mut self, wanted: usize) -> Result<()> {
         if self.bypass == 0 && self.room < wanted {
-            let (groups, used, row_bytes) =
-                (self.groups(), self.used_rows(), self.layout.row_bytes());
+            let (groups, row_bytes) = (self.groups(), self.layout.row_bytes());
             let mut grown = (self.mask + 1) * 2;
             while self.groups_for(grown) < groups + wanted {
                 grown *= 2;
             }
             let outgrown = grown * row_bytes > LARGEST_TABLE_BYTES && groups >= wanted;
             let hopeless = self.repeats < if outgrown { groups } else { groups / 32 };
-            if outgrown || hopeless && groups >= TELLING_GROUPS {
-                self.scatter(&used);
-                self.replace_table(if hopeless { 2 } else { self.mask + 1 });
+            if hopeless && (outgrown || groups >= TELLING_GROUPS) {
+                self.give_up_table();
+            } else if outgrown {
+                self.scatter(&self.used_rows());
+                self.replace_table(self.mask + 1);
                 self.repeats = 0;
-                self.bypass =
-                    if hopeless { self.partitions().cursors.as_mut_ptr() as usize } else { 0 };
             } else {
-                let _old = self.replace_table(grown);
+                let (used, _old) = (self.used_rows(), self.replace_table(grown));
                 used.iter().for_each(|&row| self.find(row).copy_from(row, row_bytes));
                 self.room -= groups;
             }
         }
-        self.merge_partitions()
+        self.merge_partitions()?;
+        self.keep_within_budget()
+    }
+
+    /// Accounts for all that it holds. If that is too much, hashed groups go to disk, and from then on
+    /// new ones go straight to the partitions.
+    pub(super) fn keep_within_budget(&mut self) -> Result<()> {
+        let held = |groups: &Aggregator| {
+            groups.table.len()
+                + groups.arena.allocated_bytes()
+                + groups.partitions.as_ref().map_or(0, Partitions::bytes)
+        };
+        let outcome = self.reserved.resize(held(self), PURPOSE);
+        if outcome.is_ok() || self.layout.method != Method::Hashed {
+            return outcome;
+        }
+        self.spill_all()?;
+        self.reserved.resize(held(self), PURPOSE)
+    }
+
+    pub(super) fn spill_all(&mut self) -> Result<()> {
+        self.give_up_table();
+        let partitions = self.partitions.take();
+        let spill = match &mut self.spill {
+            Some(spill) => spill,
+            None => self.spill.insert(Spill::new()?),
+        };
+        for partition in 0..PARTITIONS {
+            let mut rows = Vec::new();
+            partitions.iter().for_each(|all| all.list(partition, &mut rows));
+            merge_equal(self.layout, &mut rows, &self.arena)?;
+            spill.write(self.layout, partition, &rows)?;
+        }
+        self.arena = Bump::new();
+        self.give_up_table();
+        Ok(())
+    }
+
+    /// Empties the table into the partitions, to which all further rows go.
+    fn give_up_table(&mut self) {
+        self.scatter(&self.used_rows());
+        self.replace_table(1);
+        self.bypass = self.partitions().cursors.as_mut_ptr() as usize;
     }
 
     fn scatter(&mut self, rows: &[Row]) {
@@ -297,48 +344,50 @@ impl<'a> Aggregator<'a> {
 
     /// No fewer than the groups that it holds.
     pub(super) fn group_limit(&self) -> usize {
-        self.groups() + self.partitions.as_ref().map_or(0, Partitions::row_limit)
+        let spilled = self.spill.as_ref().map_or(0, |spill| spill.rows);
+        self.groups() + self.partitions.as_ref().map_or(0, Partitions::row_limit) + spilled
     }
 }
 
-impl Aggregator<'_> {
+impl Aggregator<'_, '_> {
     helpers! {
-        /// The table is out of room. Afterwards the search for the key starts again.
-        MAKE_ROOM(context: &mut CallContext, groups: &mut Aggregator) -> Status {
-            context.guard(|| Ok(groups.make_room(1)?))
-        }
+            /// The table is out of room. Afterwards the search for the key starts again.
+            MAKE_ROOM(context: &mut CallContext, groups: &mut Aggregator) -> Status {
+                context.guard(|| Ok(groups.make_room(1)?))
+            }
 
-        /// A partition is out of room. Afterwards the search for the key starts again.
-        ADD_CHUNK(context: &mut CallContext, groups: &mut Aggregator, partition: usize) -> Status {
-            context.guard(|| {
-                groups.merge_partitions()?;
-                groups.partitions().ensure_room(partition);
-                Ok(())
-            })
-        }
+            /// A partition is out of room. Afterwards the search for the key starts again.
+            ADD_CHUNK(context: &mut CallContext, groups: &mut Aggregator, partition: usize) -> Status {
+                context.guard(|| {
+                    groups.merge_partitions()?;
+    groups.keep_within_budget()?;
+                    groups.partitions().ensure_room(partition);
+                    Ok(())
+                })
+            }
 
-        /// The current run is in the last row.
-        ADD_RUNS(context: &mut CallContext, groups: &mut Aggregator) -> Status {
-            context.guard(|| {
-                groups.reserve_runs(1);
-                Ok(())
-            })
-        }
+            /// The current run is in the last row.
+            ADD_RUNS(context: &mut CallContext, groups: &mut Aggregator) -> Status {
+                context.guard(|| {
+                    groups.reserve_runs(1);
+                    Ok(())
+                })
+            }
 
-        /// The address of a copy that lives as long as the groups.
-        KEEP_TEXT(groups: &Aggregator, text: Text, len: usize) -> *const u8 {
-            groups.arena.alloc_slice_copy(text.bytes(len)).as_ptr()
-        }
+            /// The address of a copy that lives as long as the groups.
+            KEEP_TEXT(groups: &Aggregator, text: Text, len: usize) -> *const u8 {
+                groups.arena.alloc_slice_copy(text.bytes(len)).as_ptr()
+            }
 
-        FOLD_BYTES(groups: &Aggregator, slot: usize, row: Row, text: Text, len: usize) -> Status {
-            groups.layout.slots[slot].fold_bytes(row, text.bytes(len), &groups.arena);
-            Status::Ok
-        }
+            FOLD_BYTES(groups: &Aggregator, slot: usize, row: Row, text: Text, len: usize) -> Status {
+                groups.layout.slots[slot].fold_bytes(row, text.bytes(len), &groups.arena);
+                Status::Ok
+            }
 
-        OVERFLOW(context: &mut CallContext) -> Status {
-            context.guard(|| Err(SlotLayout::overflow().into()))
+            OVERFLOW(context: &mut CallContext) -> Status {
+                context.guard(|| Err(SlotLayout::overflow().into()))
+            }
         }
-    }
 }
 
 /// Fills `table` with copies of `row`, doubling what is there.

@@ -24,6 +24,8 @@ pub struct GroupSpec {
     pub expected_rows: u64,
     /// There are never more input rows than this.
     pub row_limit: u64,
+    /// The most bytes that one thread may spend on an array of groups.
+    pub array_limit: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +62,9 @@ impl GroupLayout {
         let small = |layout: &GroupLayout| layout.direct_bytes() <= SMALL_DIRECT_BYTES;
         let dense = |layout: &GroupLayout| {
             let affordable = spec.expected_rows.saturating_mul(DIRECT_BYTES_PER_INPUT_ROW);
-            !spec.clustered && layout.direct_bytes() <= affordable.min(LARGEST_DIRECT_BYTES)
+            !spec.clustered
+                && layout.direct_bytes()
+                    <= affordable.min(LARGEST_DIRECT_BYTES).min(spec.array_limit)
         };
         let direct = GroupLayout::direct(spec).filter(|l| !spec.ordered && (small(l) || dense(l)));
         direct.unwrap_or_else(|| GroupLayout::keyed(spec))
@@ -143,7 +147,7 @@ impl GroupLayout {
 
     #[inline(always)]
     pub(super) fn same_key(&self, a: Row, b: Row) -> bool {
-        let same_text = |at: usize| a.text(at) == b.text(at);
+        let same_text = |at: usize| a.address() == b.address() || a.text(at) == b.text(at);
         (0..self.words).all(|word| a.word(word) == b.word(word))
             && (0..self.texts).map(|index| self.text_offset(index)).all(same_text)
     }

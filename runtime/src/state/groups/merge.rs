@@ -7,10 +7,11 @@ use bumpalo::Bump;
 
 use super::partitions::{PARTITIONS, Partitions};
 use super::row::Row;
+use super::spill::Spill;
 use super::{Aggregator, Cursor, GroupLayout, Method};
 use crate::batch::{Batch, Flow, Shape};
 use crate::error::Result;
-use crate::memory::{Block, compact};
+use crate::memory::{Block, Budget, Reservation, compact};
 use crate::value::hash;
 use crate::workers::{Workers, chunks};
 
@@ -19,15 +20,17 @@ const DIRECT_PIECE_GROUPS: usize = 1 << 14;
 /// Fewer hashed groups than this are merged as one piece.
 const PARTITIONED_FROM: usize = 1 << 14;
 
-pub struct Groups {
+pub struct Groups<'a> {
     layout: GroupLayout,
-    shares: Vec<Share>,
+    shares: Vec<Share<'a>>,
     pieces: usize,
     row_limit: usize,
 }
 
 /// What one thread gathered.
-struct Share {
+struct Share<'a> {
+    _reserved: Reservation<'a>,
+    spill: Option<Spill>,
     first: Row,
     /// The rows of its hash table, by piece.
     listed: Vec<Vec<Row>>,
@@ -37,14 +40,21 @@ struct Share {
     _arena: Mutex<Bump>,
 }
 
-impl Groups {
-    pub fn new<'a>(
-        layout: &'a GroupLayout,
-        mut aggregators: Vec<Aggregator<'a>>,
+impl<'a> Groups<'a> {
+    pub fn new<'l>(
+        layout: &'l GroupLayout,
+        mut aggregators: Vec<Aggregator<'l, 'a>>,
+        budget: &'a Budget,
         workers: &Workers,
-    ) -> Groups {
+    ) -> Result<Groups<'a>> {
         if layout.method == Method::Single && aggregators.is_empty() {
-            aggregators.push(Aggregator::new(layout));
+            aggregators.push(Aggregator::new(layout, budget));
+        }
+        // Once any are on disk, memory is short, and what follows will need it more.
+        if aggregators.iter().any(|one| one.spill.is_some()) {
+            workers.try_map(&mut aggregators, |one| {
+                one.spill_all().and_then(|()| one.keep_within_budget())
+            })?;
         }
         let (pieces, row_limit) = match layout.method {
             _ if aggregators.is_empty() => (0, 0),
@@ -64,10 +74,18 @@ impl Groups {
                 aggregator.used_rows().into_iter().for_each(|row| listed[piece(row)].push(row));
             }
             let first = aggregator.row(0);
-            let Aggregator { table, partitions, arena, .. } = aggregator;
-            Share { first, listed, partitions, table, _arena: Mutex::new(arena) }
+            let Aggregator { table, partitions, arena, spill, reserved, .. } = aggregator;
+            Share {
+                _reserved: reserved,
+                spill,
+                first,
+                listed,
+                partitions,
+                table,
+                _arena: Mutex::new(arena),
+            }
         });
-        Groups { layout: layout.clone(), shares, pieces, row_limit }
+        Ok(Groups { layout: layout.clone(), shares, pieces, row_limit })
     }
 
     pub fn shapes(&self) -> Vec<Shape> {
@@ -77,6 +95,10 @@ impl Groups {
     pub fn bytes(&self) -> usize {
         let partitioned = |share: &Share| share.partitions.as_ref().map_or(0, Partitions::bytes);
         self.shares.iter().map(|share| share.table.len() + partitioned(share)).sum()
+    }
+
+    pub fn spilled_bytes(&self) -> usize {
+        self.shares.iter().flat_map(|share| &share.spill).map(|spill| spill.bytes).sum()
     }
 
     pub fn pieces(&self) -> usize {
@@ -108,6 +130,10 @@ impl Groups {
             Method::Runs | Method::Hashed => {
                 let mut rows = Vec::new();
                 for share in &self.shares {
+                    share
+                        .spill
+                        .iter()
+                        .try_for_each(|spill| spill.read(layout, piece, &arena, &mut rows))?;
                     rows.extend(&share.listed[piece]);
                     share.partitions.iter().for_each(|all| all.list(piece, &mut rows));
                 }

@@ -11,6 +11,7 @@ mod partitions;
 mod row;
 mod sink;
 mod slots;
+mod spill;
 
 pub use aggregator::Aggregator;
 pub use keys::{Bits, KeyLayout, KeyValue};

@@ -51,6 +51,7 @@ impl Partitions {
 
     pub fn bytes(&self) -> usize {
         self.slabs.len() * SLAB_BYTES
+            - (self.free.end.address() - self.free.next.address()).min(SLAB_BYTES)
     }
 
     /// Room for one row.

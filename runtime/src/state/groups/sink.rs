@@ -3,19 +3,20 @@
 use super::Aggregator;
 use crate::batch::{Batch, Consumer, Flow, Rows};
 
-pub struct GroupSink<'a> {
-    pub aggregator: Aggregator<'a>,
+pub struct GroupSink<'l, 'a> {
+    pub aggregator: Aggregator<'l, 'a>,
     /// For runs: where the groups go at the end of each morsel.
-    pub drain: Option<Box<dyn Consumer + 'a>>,
+    pub drain: Option<Box<dyn Consumer + 'l>>,
 }
 
-impl Consumer for GroupSink<'_> {
+impl Consumer for GroupSink<'_, '_> {
     /// The batch holds the keys, then the inputs of each slot in turn.
     fn push(&mut self, batch: &Batch, rows: Rows) -> Flow {
         Ok(self.aggregator.update(&batch.take(&rows))?)
     }
 
     fn end_morsel(&mut self, morsel: u64) -> Flow {
+        self.aggregator.keep_within_budget()?;
         let Some(drain) = &mut self.drain else { return Ok(()) };
         let runs = self.aggregator.drain_runs()?;
         let flow = if runs.len > 0 { drain.push(&runs, runs.all()) } else { Ok(()) };
