@@ -43,7 +43,7 @@ pub(super) fn making<'a>(
         return Err(error!(DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE, "A map's key cannot be {key}."));
     }
     let last_wins = call.settings.map_key_policy == MapKeyPolicy::LastWin;
-    Ok((call.returning(map_of(key, value)), MapMaker::new(key, last_wins)))
+    Ok((call.returning(map_of(key, value)).variant(last_wins), MapMaker::new(key, last_wins)))
 }
 
 fn make(call: Call) -> Result<Expr> {

@@ -1,5 +1,7 @@
 //! The JSON and CSV functions.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::nested::contains;
@@ -78,7 +80,8 @@ fn sample(call: Call) -> Result<String> {
 fn get_json_object(call: Call) -> Result<Expr> {
     let paths = call.prepare(1, |path| Ok(Path::parse(path)));
     call.kernel(move |text: &str, path: &str| {
-        paths.with(path, |path| Ok(path.as_ref().and_then(|path| path.find(text)))).ok().flatten()
+        let find = |path: &Option<Path>| Ok(path.as_ref().and_then(|path| path.find(text)));
+        paths.with(path, find).ok().flatten().map(Cow::into_owned)
     })
 }
 

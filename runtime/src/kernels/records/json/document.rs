@@ -3,8 +3,6 @@
 
 use std::borrow::Cow;
 
-use itertools::Itertools;
-
 use super::write::Output;
 use crate::error::Result;
 use crate::kernels::records::Options;
@@ -98,17 +96,20 @@ impl<'d, 'a> Json<'d, 'a> {
     }
 
     /// The contents of a string, or else the value as compact JSON.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
         match self.0[0] {
             Node { kind: Kind::String, escaped: true, raw, .. } => unescape(raw).into(),
-            Node { kind: Kind::String, raw, .. } => raw.into(),
-            _ => {
-                let mut output = Output::default();
-                output.copy(self);
-                output.text.into()
-            }
+            Node { kind: Kind::String | Kind::Integer | Kind::Boolean, raw, .. } => raw.into(),
+            _ => self.compact().into(),
         }
+    }
+
+    #[inline(never)]
+    fn compact(self) -> String {
+        let mut output = Output::default();
+        output.copy(self);
+        output.text
     }
 
     /// The elements of an array.
@@ -120,10 +121,12 @@ impl<'d, 'a> Json<'d, 'a> {
     /// The keys and values of an object. Nothing else has any.
     pub fn fields(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'d, 'a>)> {
         let object = if self.kind() == Kind::Object { self } else { Json(&self.0[..1]) };
-        object.members().tuples().map(|(key, value)| (key.text(), value))
+        let mut members = object.members();
+        std::iter::from_fn(move || Some((members.next()?.text(), members.next()?)))
     }
 }
 
+#[inline(never)]
 fn unescape(raw: &str) -> String {
     let (mut units, mut chars) = (Vec::with_capacity(raw.len()), raw.chars());
     while let Some(next) = chars.next() {
@@ -173,44 +176,67 @@ impl<'a> Parser<'a> {
         count
     }
 
+    /// Passes over bytes, eight at a time, up to the first whose top bit `stops` sets.
+    #[inline(always)]
+    fn eat_until(&mut self, stops: impl Fn(u64) -> u64) -> usize {
+        let (bytes, start) = (self.text.as_bytes(), self.at);
+        let mut at = start;
+        while at < bytes.len() {
+            let tail = || bytes[at..].iter().rfold(0, |eight, &byte| eight << 8 | u64::from(byte));
+            let eight =
+                bytes[at..].first_chunk().map_or_else(tail, |&eight| u64::from_le_bytes(eight));
+            let passed = (stops(eight) & TOP_BITS).trailing_zeros() as usize / 8;
+            at += passed;
+            if passed < 8 {
+                break;
+            }
+        }
+        self.at = at.min(bytes.len());
+        self.at - start
+    }
+
     /// Passes over spaces and comments, and shows what follows.
-    #[inline]
+    #[inline(always)]
     fn next_token(&mut self) -> Option<u8> {
         loop {
             match self.peek()? {
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                b'/' if self.syntax.comments => {
-                    let rest = &self.text[self.at..];
-                    let close = if rest.starts_with("/*") {
-                        "*/"
-                    } else {
-                        rest.starts_with("//").then_some("\n")?
-                    };
-                    self.at += 2 + rest[2..].find(close)? + close.len();
-                }
+                b'/' if self.syntax.comments => self.comment()?,
                 token => return Some(token),
             }
         }
     }
 
+    #[cold]
+    fn comment(&mut self) -> Option<()> {
+        let rest = &self.text[self.at..];
+        let close =
+            if rest.starts_with("/*") { "*/" } else { rest.starts_with("//").then_some("\n")? };
+        self.at += 2 + rest[2..].find(close)? + close.len();
+        Some(())
+    }
+
+    #[inline(always)]
     fn eat_token(&mut self, wanted: u8) -> bool {
         self.next_token().is_some() && self.eat(|token| token == wanted)
     }
 
-    #[inline]
+    #[inline(always)]
     fn leaf(&mut self, kind: Kind, start: usize, escaped: bool) {
         self.nodes.push(Node { kind, escaped, size: 1, raw: &self.text[start..self.at] });
     }
 
+    #[inline(always)]
     fn value(&mut self, depth: usize) -> Option<()> {
         match self.next_token()? {
             b'[' => self.container(Kind::Array, b']', depth),
             b'{' => self.container(Kind::Object, b'}', depth),
             b'"' | b'\'' => self.string(),
-            _ => self.number_or_word(),
+            _ => self.number(),
         }
     }
 
+    #[inline(never)]
     fn container(&mut self, kind: Kind, close: u8, depth: usize) -> Option<()> {
         (depth < MAX_DEPTH).then_some(())?;
         let first = self.nodes.len();
@@ -228,6 +254,7 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
+    #[inline(always)]
     fn key(&mut self) -> Option<()> {
         if matches!(self.next_token()?, b'"' | b'\'') {
             return self.string();
@@ -240,13 +267,14 @@ impl<'a> Parser<'a> {
             .then(|| self.leaf(Kind::String, start, false))
     }
 
+    #[inline(always)]
     fn string(&mut self) -> Option<()> {
         let quote = self.peek().filter(|&quote| quote == b'"' || self.syntax.single_quotes)?;
         let least = if self.syntax.control_characters { 0 } else { b' ' };
         self.at += 1;
         let (start, mut escaped) = (self.at, false);
         loop {
-            self.eat_while(|byte| byte != quote && byte != b'\\' && byte >= least);
+            self.eat_until(|eight| equal(eight, quote) | equal(eight, b'\\') | below(eight, least));
             if !self.eat(|byte| byte == b'\\') {
                 break;
             }
@@ -258,6 +286,7 @@ impl<'a> Parser<'a> {
         Some(())
     }
 
+    #[cold]
     fn escape(&mut self) -> Option<()> {
         let Syntax { single_quotes, any_escape, .. } = self.syntax;
         let known =
@@ -269,38 +298,60 @@ impl<'a> Parser<'a> {
         .then_some(())
     }
 
-    fn number_or_word(&mut self) -> Option<()> {
+    #[inline(always)]
+    fn number(&mut self) -> Option<()> {
         let start = self.at;
-        self.eat_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
+        self.eat(|sign| sign == b'-');
+        let starts_with_zero = self.peek()? == b'0';
+        match self.digits() {
+            0 => return self.word(start),
+            2.. if starts_with_zero && !self.syntax.leading_zeros => return None,
+            _ => {}
+        }
+        let whole = self.at;
+        if self.eat(|point| point == b'.') && self.digits() == 0 {
+            return None;
+        }
+        if self.eat(|exponent| exponent | 0x20 == b'e') {
+            self.eat(|sign| sign == b'+' || sign == b'-');
+            (self.digits() > 0).then_some(())?;
+        }
+        self.leaf(if self.at == whole { Kind::Integer } else { Kind::Float }, start, false);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn digits(&mut self) -> usize {
+        self.eat_until(|eight| below(eight, b'0') | !below(eight, b'9' + 1))
+    }
+
+    fn word(&mut self, start: usize) -> Option<()> {
+        self.eat_while(|byte| byte.is_ascii_alphanumeric() || byte == b'+');
         let kind = match &self.text[start..self.at] {
             "null" => Kind::Null,
             "true" | "false" => Kind::Boolean,
             "NaN" | "Infinity" | "+Infinity" | "-Infinity" | "+INF" | "-INF" => {
                 self.syntax.non_numeric_numbers.then_some(Kind::Float)?
             }
-            number => self.kind_of_number(number)?,
+            _ => return None,
         };
         self.leaf(kind, start, false);
         Some(())
     }
+}
 
-    fn kind_of_number(&self, number: &str) -> Option<Kind> {
-        fn after_digits(text: &str) -> Option<&str> {
-            let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-            (digits > 0).then(|| &text[digits..])
-        }
-        let unsigned = number.strip_prefix('-').unwrap_or(number);
-        let padded = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..]);
-        let mut rest = after_digits(unsigned).filter(|_| !padded || self.syntax.leading_zeros)?;
-        let kind = if rest.is_empty() { Kind::Integer } else { Kind::Float };
-        if let Some(fraction) = rest.strip_prefix('.') {
-            rest = after_digits(fraction)?;
-        }
-        if let Some(exponent) = rest.strip_prefix(['e', 'E']) {
-            rest = after_digits(exponent.strip_prefix(['+', '-']).unwrap_or(exponent))?;
-        }
-        rest.is_empty().then_some(kind)
-    }
+const EACH_BYTE: u64 = u64::MAX / 0xFF;
+const TOP_BITS: u64 = 0x80 * EACH_BYTE;
+
+/// Sets the top bit of each of `eight` bytes that is less than `limit`, which is at most 128.
+#[inline(always)]
+fn below(eight: u64, limit: u8) -> u64 {
+    !(((eight | TOP_BITS) - u64::from(limit) * EACH_BYTE) | eight)
+}
+
+#[inline(always)]
+fn equal(eight: u64, byte: u8) -> u64 {
+    below(eight ^ (u64::from(byte) * EACH_BYTE), 1)
 }
 
 #[cfg(test)]
@@ -314,7 +365,7 @@ mod tests {
 
         #[test]
         fn agrees_with_a_standard_parser(
-            text in r#"\[([\[\]{},: ]|"a":|"\\n\\u00e9é"|"\\x"|-?[01]|2\.5|null|tru){0,7}\]"#,
+            text in r#"\[([\[\]{},: ]|"a":|"\\n\\u00e9é"|"\\x"|-?[01]|2\.5|123456789|"over eight bytes"|null|tru){0,7}\]"#,
         ) {
             let standard = |text: &str| serde_json::from_str::<serde_json::Value>(text).ok();
             let ours = Document::parse(&text, Syntax::LENIENT).map(|parsed| parsed.root().text());

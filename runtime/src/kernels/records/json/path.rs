@@ -1,5 +1,7 @@
 //! The paths of `get_json_object`.
 
+use std::borrow::Cow;
+
 use super::write::Output;
 use super::{Document, Json, Kind, Syntax};
 
@@ -53,11 +55,24 @@ impl Path {
         Some(Path(steps))
     }
 
-    pub fn find(&self, text: &str) -> Option<String> {
+    pub fn find<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
         let document = Document::parse(text, Syntax::LENIENT)?;
-        let mut output = Output::default();
-        write(document.root(), &self.0, Style::Bare, &mut output).then_some(output.text)
+        let first = self.0.iter().try_fold(document.root(), |json, step| match step {
+            Step::Field(name) => named(json, name).next(),
+            Step::Index(index) if json.kind() == Kind::Array => json.members().nth(*index),
+            _ => None,
+        });
+        first.map(Json::text).or_else(|| {
+            let mut output = Output::default();
+            write(document.root(), &self.0, Style::Bare, &mut output).then_some(output.text.into())
+        })
     }
+}
+
+/// The values of an object's fields of one name, but for NULLs.
+fn named<'d, 'a>(object: Json<'d, 'a>, name: &str) -> impl Iterator<Item = Json<'d, 'a>> {
+    let values = object.fields().filter(move |(key, _)| key == name).map(|(_, value)| value);
+    values.filter(|value| value.kind() != Kind::Null)
 }
 
 /// Whether anything matched.
@@ -70,9 +85,7 @@ fn write(json: Json, path: &[Step], style: Style, output: &mut Output) -> bool {
         (Kind::Array, []) if style == Style::Flattened => return each(path, style, output) > 0,
         (_, []) => output.copy(json),
         (Kind::Object, [Step::Field(name), rest @ ..]) => {
-            let mut named =
-                json.fields().filter(|(key, value)| key == name && value.kind() != Kind::Null);
-            return named.any(|(_, value)| write(value, rest, style, output));
+            return named(json, name).any(|value| write(value, rest, style, output));
         }
         (Kind::Array, [Step::Index(index), rest @ ..]) => {
             let style = if matches!(rest, [Step::Each, ..]) { Style::Quoted } else { style };
