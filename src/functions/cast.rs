@@ -2,6 +2,7 @@
 
 use wholestage_runtime::error;
 use wholestage_runtime::kernels::cast::{Caster, Strictness};
+use wholestage_runtime::value::ValueRef;
 
 use super::{Builtin, Call, builtin, coercion, literal};
 use crate::eval;
@@ -59,7 +60,24 @@ pub fn cast(expr: Expr, to: &DataType, mode: CastMode, settings: &Settings) -> R
     let kernel = Caster { strictness, zone: call.zone() }.kernel(&from, to).ok_or_else(|| {
         error!(DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION, "There is no cast from {from} to {to}.")
     })?;
+    if mode == CastMode::Assignment && kernel.may_fail() && to.is_numeric() {
+        return stored_number(call);
+    }
     call.operation(Operation::Cast).finish(kernel)
+}
+
+/// A number that its column does not hold has an error class of its own.
+fn stored_number(mut call: Call) -> Result<Expr> {
+    let fitting = to_result(call.clone().or_null())?;
+    let to = call.result_type().clone();
+    call.name = "overflow";
+    let kernel = call.dynamic(move |args, _| match args[0] {
+        ValueRef::Float(float) if !float.is_finite() && !to.is_integral() => Ok(ValueRef::Null),
+        _ => {
+            Err(error!(CAST_OVERFLOW_IN_TABLE_INSERT, "The value does not fit its column of {to}."))
+        }
+    });
+    Ok(fitting.or_else(call.finish(kernel)?))
 }
 
 /// The cast that a function puts on its argument. A literal stays one.

@@ -14,6 +14,7 @@ mod literal;
 mod math;
 mod misc;
 mod nested;
+mod once;
 mod predicate;
 mod reference;
 mod regex;
@@ -68,7 +69,7 @@ static SCALARS: LazyLock<Registry<fn(Call) -> Result<Expr>>> =
 /// Binds a call of a scalar function or operator, casting the arguments as it needs them.
 pub fn call(name: &str, args: Vec<Expr>, settings: &Settings) -> Result<Expr> {
     let (bind, call) = SCALARS.resolve(name, &args, settings)?;
-    bind(call)
+    if args.iter().all(Expr::is_deterministic) { bind(call) } else { once::bind(*bind, call) }
 }
 
 /// The parameters of a scalar function or a generator, for a call that names its arguments.

@@ -2,6 +2,9 @@
 
 use std::num::IntErrorKind;
 
+/// Spark takes these from Java's `StrictMath`, whose algorithms `libm` shares.
+pub use libm::{exp, expm1, log, log1p};
+
 use super::arithmetic;
 use super::decimal::{self, Rounding};
 use super::parse::{self, Digits};
@@ -47,7 +50,7 @@ pub fn logarithm(x: f64, of: fn(f64) -> f64) -> Option<f64> {
 /// Unlike C's, Java's has no exception for a base of 1 or -1.
 #[inline]
 pub fn power(base: f64, exponent: f64) -> f64 {
-    if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) }
+    if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { libm::pow(base, exponent) }
 }
 
 #[inline]
