@@ -14,6 +14,7 @@ use super::feed::{Feed, Morsels};
 use super::prepare::Prepared;
 use crate::interpreter::Interpreter;
 use crate::pipeline::MeterId;
+use crate::tree::with_stack;
 
 type Chain<'a> = Box<dyn Consumer + 'a>;
 
@@ -46,7 +47,7 @@ impl Shared<'_> {
             }
             Feed::Union(branches) => branches.iter().try_for_each(|branch| {
                 let ends = chains.iter_mut().map(|chain| Box::new(&mut **chain) as Chain).collect();
-                self.drive(branch, ends, morsels)
+                with_stack(|| self.drive(branch, ends, morsels))
             }),
             Feed::Runs(input, layout) => {
                 let sink = |chain| {

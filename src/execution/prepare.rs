@@ -19,6 +19,7 @@ use crate::pipeline::{
     self, Action, Aggregation, Input, MeterId, Pipeline, Segment, Sink, Source, Specialized,
 };
 use crate::sources::{Scan, ScanRequest};
+use crate::tree::with_stack;
 use crate::types::{Error, FactoryMode, Result};
 
 /// The vector stage's estimate of its survivors is not trusted below this share of its input.
@@ -72,14 +73,14 @@ impl<'q> Query<'q> {
         });
         let mut tables = HashMap::default();
         for (job, needs_match) in filters.chain(probes) {
-            let table = self.table(job)?;
+            let table = with_stack(|| self.table(job))?;
             if needs_match && table.relation.len == 0 {
                 return self
                     .open(&Pipeline::new(Source::Values(Vec::new()), pipeline.output.clone()));
             }
             tables.insert(job, table);
         }
-        let feed = self.feed(pipeline)?;
+        let feed = with_stack(|| self.feed(pipeline))?;
         let (row_limit, expected_rows) = match &pipeline.source {
             Source::Rows(_) | Source::Marked { .. } if self.mode == Mode::Listed => (u64::MAX, 0),
             Source::Table { scan, .. } if feed.row_limit() == u64::MAX => {

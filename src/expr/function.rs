@@ -31,7 +31,7 @@ pub enum Operation {
     Multiply,
     Negate,
     Abs,
-    /// `/` on doubles.
+    /// `/` on doubles, or on decimals, rounded half away from zero to the call's scale.
     Divide,
     /// `div` on integers.
     Quotient,

@@ -137,11 +137,12 @@ fn divide(call: Call) -> Result<Expr> {
 }
 
 fn decimal_division(call: Call, binary: Binary) -> Result<Expr> {
-    call.returning(DataType::Decimal(binary.result)).or_null_unless_ansi().kernel(
-        move |a: i128, b: i128| {
+    call.returning(DataType::Decimal(binary.result))
+        .operation(Operation::Divide)
+        .or_null_unless_ansi()
+        .kernel(move |a: i128, b: i128| {
             nonzero(b, arithmetic::divide_by_zero).and_then(|b| binary.divide(a, b))
-        },
-    )
+        })
 }
 
 fn nonzero(divisor: i128, error: fn() -> Error) -> Result<i128> {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use itertools::Itertools;
 use wholestage_runtime::batch::{Flow, Vector};
 use wholestage_runtime::state::join::{HashIndex, Index, JoinTable};
 use wholestage_runtime::value::float_ordinal;
@@ -22,6 +23,8 @@ struct Joining<'a> {
     live: &'a [Column],
     /// For each probing row, whether it has found a match.
     matched: Vec<bool>,
+    /// The rows before this have gone on alone, if they had to.
+    padded: usize,
     /// Candidate pairs, not yet tested.
     probing: Vec<u32>,
     built: Vec<u32>,
@@ -36,9 +39,10 @@ pub fn run(
     consume: &mut dyn FnMut(Scope) -> Flow,
 ) -> Flow {
     let (matched, probing, built) = (vec![false; scope.batch.len], Vec::new(), Vec::new());
-    let mut joining = Joining { probe, table, scope, live, matched, probing, built, consume };
+    let mut joining =
+        Joining { probe, table, scope, live, matched, padded: 0, probing, built, consume };
     joining.find_candidates()?;
-    joining.test_candidates()?;
+    joining.test_candidates(scope.batch.len)?;
     joining.emit_rows()
 }
 
@@ -97,7 +101,7 @@ impl Joining<'_> {
                 self.probing.push(row as u32);
                 self.built.push(built);
                 if self.built.len() == BATCH_ROWS {
-                    self.test_candidates()?;
+                    self.test_candidates(row)?;
                 }
                 if first_will_do || one_will_do && self.matched[row] {
                     break;
@@ -107,7 +111,8 @@ impl Joining<'_> {
         Ok(())
     }
 
-    fn test_candidates(&mut self) -> Flow {
+    /// All candidates of the rows before `finished` have been found.
+    fn test_candidates(&mut self, finished: usize) -> Flow {
         let (mut probing, mut built) =
             (std::mem::take(&mut self.probing), std::mem::take(&mut self.built));
         let condition = &self.probe.condition;
@@ -128,11 +133,34 @@ impl Joining<'_> {
             let marks = built.iter().map(|&row| &self.table.marks[row as usize]);
             marks.filter(|mark| mark.load(Relaxed) == 0).for_each(|mark| mark.store(1, Relaxed));
         }
-        if !self.probe.emit.has_pairs() {
-            return Ok(());
-        }
-        let joined = self.pairs(self.live, &probing, &built);
+        let joined = match self.probe.emit {
+            Emit::Pairs => self.pairs(self.live, &probing, &built),
+            Emit::PairsOrAlone | Emit::OnePairOrAlone => {
+                self.padded_pairs(&probing, &built, finished)
+            }
+            _ => return Ok(()),
+        };
         (self.consume)(joined)
+    }
+
+    /// The pairs and, each in its place so that order is kept, the finished rows that have no match.
+    fn padded_pairs(&mut self, probing: &[u32], built: &[u32], finished: usize) -> Scope {
+        let alone =
+            (self.padded..finished).filter(|&row| !self.matched[row]).map(|row| (row as u32, 0, 1));
+        let paired = probing.iter().zip(built).map(|(&row, &built)| (row, built, 0));
+        let (probing, built, absent): (Vec<u32>, Vec<u32>, Vec<u8>) =
+            paired.merge_by(alone, |a, b| a.0 < b.0).collect();
+        self.padded = finished;
+        let mut joined = self.pairs(self.live, &probing, &built);
+        let vectors = joined.columns.iter().zip(&mut joined.batch.columns);
+        for (_, vector) in vectors.filter(|(column, _)| self.probe.built.contains(column)) {
+            let nulls = absent
+                .iter()
+                .enumerate()
+                .map(|(row, absent)| absent | u8::from(vector.is_null(row)));
+            vector.nulls = Some(nulls.collect());
+        }
+        joined
     }
 
     fn pairs(&self, wanted: &[Column], probing: &[u32], built: &[u32]) -> Scope {
@@ -151,7 +179,6 @@ impl Joining<'_> {
             self.scope.keep(self.live, &Vec::from_iter(rows.map(|(row, _)| row)))
         };
         let rows = match &self.probe.emit {
-            Emit::Pairs | Emit::Nothing => return Ok(()),
             Emit::Matched => rows_that(true),
             Emit::Unmatched => rows_that(false),
             Emit::Verdict(verdict) => {
@@ -162,15 +189,7 @@ impl Joining<'_> {
                 );
                 all
             }
-            Emit::PairsOrAlone | Emit::OnePairOrAlone => {
-                let mut alone = rows_that(false);
-                let (rows, nulls) =
-                    (vec![0; alone.batch.len], Some(vec![1; alone.batch.len].into()));
-                for (column, stored) in self.probe.built.iter().zip(&self.table.relation.columns) {
-                    alone.add(column, stored.gather(&rows).with_nulls(nulls.clone()));
-                }
-                alone
-            }
+            _ => return Ok(()),
         };
         (self.consume)(rows)
     }

@@ -9,6 +9,7 @@ use super::generate;
 use super::scope::Scope;
 use crate::expr::{Column, Named};
 use crate::pipeline::{Action, Segment, Sink};
+use crate::tree::with_stack;
 
 /// Rows in flight: few enough that their vectors stay in cache.
 pub(super) const BATCH_ROWS: usize = 2048;
@@ -60,7 +61,7 @@ impl<'a> Interpreter<'a> {
                 Action::Filter(predicate) => scope = scope.keep(live, &scope.select(predicate)?),
                 Action::Probe(probe, table) => {
                     return super::probe::run(probe, table, &scope, live, &mut |joined| {
-                        self.run(at + 1, joined)
+                        with_stack(|| self.run(at + 1, joined))
                     });
                 }
                 Action::Expand { columns, projections } => {

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use wholestage_runtime::batch::{Bounds, Shape};
 
 use crate::expr::{Column, ColumnId, Expr, ExprKind, Lookup, Operation};
+use crate::tree::with_stack;
 use crate::types::{DataType, Value};
 
 /// The shape of each column of a pipeline.
@@ -27,10 +28,12 @@ impl Shapes {
     pub fn infer(&self, expr: &Expr) -> Shape {
         match expr.as_column() {
             Some(column) => self.of(column).clone(),
-            None => Shapes::of_node(
-                expr,
-                &Vec::from_iter(expr.args().iter().map(|arg| self.infer(arg))),
-            ),
+            None => with_stack(|| {
+                Shapes::of_node(
+                    expr,
+                    &Vec::from_iter(expr.args().iter().map(|arg| self.infer(arg))),
+                )
+            }),
         }
     }
 
@@ -94,7 +97,7 @@ pub struct Exact {
 }
 
 impl Exact {
-    /// `None` if the call is no such operation, or must round.
+    /// `None` if the call is no such operation, or drops digits of its operands.
     pub fn of(call: &Expr, args: &[Shape]) -> Option<Exact> {
         let operation = &call.as_function()?.operation;
         let (to, from) = (call.data_type(), call.args().first()?.data_type());
@@ -109,6 +112,9 @@ impl Exact {
         let factors = match operation {
             Operation::Add | Operation::Subtract => [factor(scales[0])?, factor(scales[1])?],
             Operation::Multiply => [factor(scales[0] + scales[1])?, 1],
+            Operation::Divide if matches!(to, DataType::Decimal(_)) => {
+                [10_i128.checked_pow((scale(to) + scales[1]).checked_sub(scales[0])?)?, 1]
+            }
             Operation::Cast if is_number(from) && to.is_numeric() => [factor(scales[0])?, 1],
             Operation::Negate | Operation::Abs => [1, 1],
             Operation::Quotient
@@ -128,7 +134,8 @@ impl Exact {
         let hull = |a: Bounds, b: Bounds| (a.0.min(b.0), a.1.max(b.1));
         let extent =
             bounds.zip(operands).map(|(result, (left, right))| hull(result, hull(left, right)));
-        let divides = matches!(operation, Operation::Quotient | Operation::Remainder);
+        let divides =
+            matches!(operation, Operation::Divide | Operation::Quotient | Operation::Remainder);
         let may_divide_by_zero = divides && right.0 <= 0 && 0 <= right.1;
         let always_valid =
             !may_divide_by_zero && bounds.is_some_and(|bounds| within(bounds, Some(allowed)));
@@ -147,7 +154,8 @@ fn apply(operation: &Operation, left: Bounds, right: Bounds) -> Option<Bounds> {
         Operation::Negate => (-left.1, -left.0),
         Operation::Abs => (0, magnitude(left)),
         Operation::Quotient if right.0 > 0 => corners(left, right, i128::checked_div)?,
-        Operation::Quotient => (-magnitude(left), magnitude(left)),
+        Operation::Divide if natural => (0, left.1 / right.0.max(1) + 1),
+        Operation::Divide | Operation::Quotient => (-magnitude(left), magnitude(left)),
         Operation::Remainder => {
             let below = (magnitude(right) - 1).max(0);
             (left.0.clamp(-below, 0), left.1.clamp(0, below))

@@ -211,3 +211,23 @@ fn other_literals_reuse_the_code_and_other_widths_do_not() {
     assert!(is_cached("SELECT v * 6 FROM t"));
     assert!(!is_cached("SELECT v * 6 FROM u"));
 }
+
+#[test]
+fn runs_survive_an_outer_join() {
+    let context = with_tables(&[
+        "t AS SELECT id div 2 * 100000 k, id % 2 j FROM range(5000)",
+        "u AS SELECT id FROM VALUES (0), (0), (2) AS u(id)",
+    ]);
+    let sql = "SELECT count(*), min(n) FROM (SELECT /*+ BROADCAST(u) */ count(id + j) + count(*) n FROM t LEFT JOIN u ON j = id GROUP BY k)";
+    check(&context, sql, &["2500 5"], &["aggregate: runs"]);
+}
+
+#[test]
+fn decimals_divide_inline_and_round_half_away_from_zero() {
+    let context = with_tables(&[
+        "t AS SELECT CAST(a AS DECIMAL(7,6)) a, CAST(b AS DECIMAL(1,0)) b FROM VALUES (0.000001, 8), (-0.000001, 8), (0.000002, -3), (0.000001, -1), (0.000001, 3) AS t(a, b)",
+    ]);
+    let quotients = ["0.00000013", "-0.00000013", "-0.00000067", "-0.00000100", "0.00000033"];
+    check(&context, "SELECT a / b FROM t", &quotients, &["arithmetic: i64 checked"]);
+    assert_eq!(failure(&context, "SELECT a / (b - 3) FROM t"), "DIVIDE_BY_ZERO");
+}

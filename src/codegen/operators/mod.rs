@@ -17,6 +17,7 @@ use super::structures::OutputBuffer;
 use super::values::{Position, Row, SqlVar, VectorAt};
 use crate::expr::{Column, Expr, Named};
 use crate::pipeline::{Action, Bound, Segment, Sink};
+use crate::tree::with_stack;
 
 /// How the loop is handed its input.
 pub struct Intake {
@@ -90,35 +91,8 @@ impl<'b> Producer<'b> {
         let Some(((action, _), steps)) = self.steps.split_last() else {
             return b.annotate("Scan", || self.scan(row, consume));
         };
-        Producer { steps, ..self }.produce(row, &mut |row| match action {
-            Action::Filter(predicate) => b.block(|skip| {
-                b.annotate("Filter", || row.require(predicate, skip));
-                consume(row);
-            }),
-            Action::Compute(Named { column, expr }) => {
-                let value =
-                    b.annotate("Project", || row.evaluate(expr).conform(row.shapes.of(column)));
-                row.define(column, value);
-                consume(row);
-            }
-            Action::Probe(probe, table) => {
-                b.annotate("Join", || join::probe(row, probe, table, consume))
-            }
-            Action::Expand { columns, projections } => {
-                b.annotate("Expand", || expand(row, columns, projections, consume))
-            }
-            Action::Enter(meter) => {
-                b.frame(Frame::METERS).set_field(Field(0), meter.0 as i64 + 1);
-                consume(row);
-            }
-            Action::Count(meter) => {
-                b.frame(Frame::METERS).add_in_place((meter.0 + 1) * 8, Layout::I64, b.word(1));
-                consume(row);
-            }
-            Action::Generate(_) | Action::Custom { .. } => {
-                unreachable!("the planner interprets these")
-            }
-        });
+        let input = Producer { steps, ..self };
+        with_stack(|| input.produce(row, &mut |row| with_stack(|| apply(row, action, consume))));
     }
 
     fn scan(self, row: &mut Row<'b>, consume: Consume<'_, 'b>) {
@@ -132,6 +106,38 @@ impl<'b> Producer<'b> {
             }
             consume(row);
         });
+    }
+}
+
+fn apply<'b>(row: &mut Row<'b>, action: &'b Action<Bound>, consume: Consume<'_, 'b>) {
+    let b = row.b;
+    match action {
+        Action::Filter(predicate) => b.block(|skip| {
+            b.annotate("Filter", || row.require(predicate, skip));
+            consume(row);
+        }),
+        Action::Compute(Named { column, expr }) => {
+            let value = b.annotate("Project", || row.evaluate(expr).conform(row.shapes.of(column)));
+            row.define(column, value);
+            consume(row);
+        }
+        Action::Probe(probe, table) => {
+            b.annotate("Join", || join::probe(row, probe, table, consume))
+        }
+        Action::Expand { columns, projections } => {
+            b.annotate("Expand", || expand(row, columns, projections, consume))
+        }
+        Action::Enter(meter) => {
+            b.frame(Frame::METERS).set_field(Field(0), meter.0 as i64 + 1);
+            consume(row);
+        }
+        Action::Count(meter) => {
+            b.frame(Frame::METERS).add_in_place((meter.0 + 1) * 8, Layout::I64, b.word(1));
+            consume(row);
+        }
+        Action::Generate(_) | Action::Custom { .. } => {
+            unreachable!("the planner interprets these")
+        }
     }
 }
 

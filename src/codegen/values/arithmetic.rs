@@ -28,7 +28,14 @@ pub fn inline<'b>(call: &Expr, args: &[SqlValue<'b>], shapes: &[Shape]) -> Optio
         bounds.is_some_and(|bounds| Layout::holding(bounds) <= Layout::I64)
     };
     let mut inline = match operation {
-        Operation::Quotient | Operation::Remainder => division(call, operation, args),
+        Operation::Quotient | Operation::Remainder => {
+            division(call, operation, args[0].word(), args)
+        }
+        Operation::Divide => {
+            let factor =
+                i64::try_from(exact.factors[0]).ok().filter(|_| fits_word(exact.extent))?;
+            division(call, operation, args[0].word() * factor, args)
+        }
         _ if fits_word(exact.extent) => {
             let factors = exact.factors.map(i64::try_from);
             let operands =
@@ -93,8 +100,13 @@ fn wide<'b>(operation: &Operation, args: &[SqlValue<'b>], exact: &Exact) -> Opti
 }
 
 /// The processor traps on a divisor of 0 or -1, also on a row that is NULL or not needed.
-fn division<'b>(call: &Expr, operation: &Operation, args: &[SqlValue<'b>]) -> Inline<'b> {
-    let (b, dividend) = (args[0].builder(), args[0].word());
+fn division<'b>(
+    call: &Expr,
+    operation: &Operation,
+    dividend: Val<'b, Word>,
+    args: &[SqlValue<'b>],
+) -> Inline<'b> {
+    let b = dividend.builder;
     let constant =
         call.args()[1].as_literal().and_then(|value| value.as_int()).filter(|&divisor| divisor > 0);
     let (divisor, fails) = match constant {
@@ -106,11 +118,17 @@ fn division<'b>(call: &Expr, operation: &Operation, args: &[SqlValue<'b>]) -> In
         }
     };
     let natural = args.iter().all(|arg| arg.shape.bounds.is_some_and(|(min, _)| min >= 0));
-    let result = match (operation, natural) {
-        (Operation::Quotient, true) => dividend.unsigned_quotient(divisor),
-        (Operation::Quotient, false) => dividend.quotient(divisor),
-        (_, true) => dividend.unsigned_remainder(divisor),
-        (_, false) => dividend.remainder(divisor),
+    let quotient =
+        || if natural { dividend.unsigned_quotient(divisor) } else { dividend.quotient(divisor) };
+    let result = match operation {
+        Operation::Quotient => quotient(),
+        Operation::Remainder if natural => dividend.unsigned_remainder(divisor),
+        Operation::Remainder => dividend.remainder(divisor),
+        _ => {
+            let (whole, away_from_zero) = (quotient(), (dividend ^ divisor).shift_signed(63) | 1);
+            let left_over = (dividend - whole * divisor).abs();
+            whole + left_over.below(divisor.abs() - left_over).select::<Word>(0, away_from_zero)
+        }
     };
     Inline { data: Data::Word(result), fails }
 }

@@ -11,6 +11,7 @@ use super::{Data, SqlValue, Text, VectorAt, arithmetic, compare, kernel};
 use crate::codegen::builder::{Bool, Builder, Val, Word};
 use crate::expr::{Column, ColumnId, Expr, ExprKind, Function, Lookup, Operation};
 use crate::pipeline::Shapes;
+use crate::tree::with_stack;
 use crate::types::Value;
 
 /// The columns that the loop has reached. Each is defined once, above all code that reads it.
@@ -108,6 +109,10 @@ impl<'b> Row<'b> {
     }
 
     pub(super) fn guarded(&mut self, expr: &Expr, guard: Guard<'b>) -> SqlValue<'b> {
+        with_stack(|| self.node(expr, guard))
+    }
+
+    fn node(&mut self, expr: &Expr, guard: Guard<'b>) -> SqlValue<'b> {
         match expr.kind() {
             ExprKind::Column(column) => return self.get(column),
             ExprKind::And => return self.connective(expr, false, guard),

@@ -14,6 +14,7 @@ use super::{Action, Finish, Graph, Job, JobId, KeyFilter, MeterId, Pipeline, Sou
 use crate::expr::{Column, Expr, Named, Operation, SortKey};
 use crate::physical::{Exec, PhysicalPlan};
 use crate::plan::SharedId;
+use crate::tree::with_stack;
 use crate::types::{Error, Result};
 
 /// If `metered`, the pipelines count each operator's rows and note where time goes.
@@ -43,7 +44,7 @@ struct Site<'a> {
 impl Lowering {
     fn pipeline(&mut self, plan: &PhysicalPlan, filters: &[KeyFilter]) -> Result<Pipeline> {
         let site = Site { plan, stage: plan.stage(), meter: self.meter(plan), filters };
-        let mut pipeline = self.operator(site)?;
+        let mut pipeline = with_stack(|| self.operator(site))?;
         pipeline.output = plan.output().to_vec();
         if let Some(meter) = site.meter {
             if pipeline.meter.is_none() && pipeline.steps.is_empty() {
