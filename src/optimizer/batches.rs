@@ -80,6 +80,7 @@ pub fn all(user_rules: Rules<'_>) -> Vec<RuleBatch<'_, Plan>> {
                 Rule::up(aggregates::drop_literal_keys).spark("RemoveLiteralFromGroupExpressions"),
                 Rule::up(aggregates::drop_determined_keys),
                 Rule::up(aggregates::aggregate_below_joins),
+                Rule::up(aggregates::deduplicate_matches),
                 Rule::up(aggregates::remove_aggregate_of_unique_rows)
                     .spark("RemoveRedundantAggregates"),
             ],
@@ -87,6 +88,7 @@ pub fn all(user_rules: Rules<'_>) -> Vec<RuleBatch<'_, Plan>> {
         RuleBatch::once(
             "Distinct Aggregate Rewrite",
             vec![
+                Rule::up(aggregates::separate_distinct_calls),
                 Rule::up(aggregates::expand_distinct_calls)
                     .spark("RewriteDistinctAggregates")
                     .required(),
@@ -103,9 +105,9 @@ pub fn all(user_rules: Rules<'_>) -> Vec<RuleBatch<'_, Plan>> {
         RuleBatch::fixed_point(
             "Finish Optimization",
             vec![
+                Rule::whole(sharing::inline_unprofitable_subplans).spark("InlineCTE"),
                 Rule::whole(pruning::prune_columns).spark("ColumnPruning"),
                 Rule::whole(pruning::prune_shared_columns).spark("ColumnPruning"),
-                Rule::whole(sharing::inline_unprofitable_subplans).spark("InlineCTE"),
                 Rule::whole(pruning::narrow_inputs).spark("ColumnPruning"),
                 Rule::up(operators::collapse_projections).spark("CollapseProject"),
                 Rule::up(operators::remove_idle_projection).spark("RemoveNoopOperators"),

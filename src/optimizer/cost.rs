@@ -14,12 +14,13 @@ pub const MARK: f64 = 3.0;
 pub const BUILD: f64 = 7.0;
 /// For each row that is written out and read back.
 pub const MATERIALIZE: f64 = 12.0;
+const BUILD_IN_ORDER: f64 = 1.0;
 const SORT: f64 = 30.0;
 
 /// For each row of a join's table. Keys in order need no hashing, and a whole table is used where it
 /// lies; other rows are copied, at the price of `payload`.
 pub fn build(sorted: bool, whole_table: bool, payload: f64) -> f64 {
-    let index = if sorted { TEST } else { BUILD };
+    let index = if sorted { BUILD_IN_ORDER } else { BUILD };
     if whole_table { index } else { index + EMIT + payload }
 }
 

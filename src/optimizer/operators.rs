@@ -29,10 +29,11 @@ pub fn collapse_projections(plan: &Plan) -> Option<Plan> {
     let (upper, lower) = (plan.as_project()?, plan.input().as_project()?);
     let mut reads = Vec::new();
     plan.operator().collect_reads(&mut reads);
-    let reads = reads.into_iter().counts();
+    reads.sort_unstable();
+    let is_read_twice = |id| reads.get(reads.partition_point(|read| *read < id) + 1) == Some(&id);
     let can_inline = |Named { column, expr }: &Named| {
         let is_leaf = expr.as_column().is_some() || expr.as_literal().is_some();
-        is_leaf || expr.is_deterministic() && reads.get(&column.id).is_none_or(|&times| times == 1)
+        is_leaf || expr.is_deterministic() && !is_read_twice(column.id)
     };
     if !lower.iter().all(can_inline) {
         return None;

@@ -112,7 +112,7 @@ impl Plan {
     pub fn covers(&self, expr: &Expr) -> bool {
         match expr.as_column() {
             Some(column) => self.produces(column.id),
-            None => expr.args().iter().all(|arg| self.covers(arg)),
+            None => with_stack(|| expr.args().iter().all(|arg| self.covers(arg))),
         }
     }
 
@@ -120,7 +120,7 @@ impl Plan {
     pub fn feeds(&self, expr: &Expr) -> bool {
         match expr.as_column() {
             Some(column) => self.produces(column.id),
-            None => expr.args().iter().any(|arg| self.feeds(arg)),
+            None => with_stack(|| expr.args().iter().any(|arg| self.feeds(arg))),
         }
     }
 

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::{Join, JoinKind, Operator, Plan, Scan};
 use crate::expr::{Column, ColumnId, ColumnSet, Comparison, Expr, ExprKind, Named, WindowFunction};
 use crate::tree::with_stack;
+use crate::types::DataType;
 
 #[derive(Clone, Debug, Default)]
 pub struct Dependencies {
@@ -41,6 +42,10 @@ impl Plan {
     }
 
     pub fn has_exactly_one_row(&self) -> bool {
+        *self.derived(|derived| &derived.one_row, Plan::gives_one_row)
+    }
+
+    fn gives_one_row(&self) -> bool {
         match self.operator() {
             Operator::Aggregate { keys, .. } => keys.is_empty(),
             Operator::Values { rows, .. } => rows.len() == 1,
@@ -99,15 +104,16 @@ impl Dependencies {
         self.facts.push(Dependency { from, to, survives_nulls });
     }
 
-    /// Notes that `column` has the value of `expr`. Floats that count as equal can differ in sign,
-    /// so nothing computed from one is determined by it.
+    /// Notes that `column` has the value of `expr`.
     fn define(&mut self, column: &Column, expr: &Expr) {
         if let Some(other) = expr.as_column() {
             if other != column {
                 self.add(vec![other.id], vec![column.id], true);
                 self.add(vec![column.id], vec![other.id], true);
             }
-        } else if expr.is_deterministic() && !expr.nodes().any(is_inexact_column) {
+        } else if expr.is_deterministic()
+            && expr.nodes().filter_map(Expr::as_column).all(|c| groups_exactly(&c.data_type))
+        {
             let survives_nulls = !super::null_sources(expr).is_empty();
             self.add(Vec::from_iter(expr.columns()), vec![column.id], survives_nulls);
         }
@@ -143,8 +149,9 @@ impl Dependencies {
     }
 }
 
-fn is_inexact_column(expr: &Expr) -> bool {
-    expr.as_column().is_some_and(|c| c.data_type.is_floating() || c.data_type.is_nested())
+/// Whether values that count as equal are the same. Floats, nested ones too, can differ in the sign of zero.
+pub fn groups_exactly(data_type: &DataType) -> bool {
+    !data_type.is_floating() && !data_type.is_nested()
 }
 
 fn ids(columns: &[Column]) -> Vec<ColumnId> {

@@ -6,7 +6,8 @@ use super::{EquiKey, Join, JoinKind, Operator, Plan, Scan, SetOperation};
 
 use crate::expr::{AggregateCall, Column, ColumnId, Expr, ExprKind, Named, Operation};
 use crate::stats::ColumnStatistics;
-use crate::types::Value;
+use crate::tree::with_stack;
+use crate::types::{DataType, Value};
 
 const ELEMENTS_PER_ARRAY: f64 = 4.0;
 const RECURSION_ROUNDS: f64 = 10.0;
@@ -114,7 +115,12 @@ impl Estimate {
     }
 
     pub fn of(&self, expr: &Expr) -> ColumnEstimate {
+        with_stack(|| self.of_node(expr))
+    }
+
+    fn of_node(&self, expr: &Expr) -> ColumnEstimate {
         let unknown = ColumnEstimate::unknown(self.rows);
+        let values_of_type = if *expr.data_type() == DataType::Boolean { 2.0 } else { f64::MAX };
         match (expr.kind(), expr.args()) {
             (ExprKind::Column(column), _) => self
                 .columns
@@ -136,31 +142,10 @@ impl Estimate {
                 }
             }
             (ExprKind::Call(f), _) if !f.deterministic => unknown,
-            (ExprKind::Call(f), args) if let Some(values) = self.values_of_call(&f.name, args) => {
-                unknown.with_at_most(values.min(self.distinct_values(args)))
-            }
-            (_, args) => {
-                let values = expr
-                    .data_type()
-                    .bounds()
-                    .map_or(f64::MAX, |(min, max)| max as f64 - min as f64 + 1.0);
-                unknown.with_at_most(self.distinct_values(args).min(values))
-            }
-        }
-    }
-
-    /// For the functions that queries group by because they have few values.
-    fn values_of_call(&self, name: &str, args: &[Expr]) -> Option<f64> {
-        let literal = |at: usize| number(args.get(at)?.as_literal()?);
-        match name {
-            "year" => {
-                Some(self.of(args.first()?).domain / 365.0 + 1.0).map(|years| years.min(100.0))
-            }
-            "quarter" | "dayofweek" | "weekday" | "month" => Some(12.0),
-            "day" | "dayofmonth" | "weekofyear" | "hour" | "minute" | "second" => Some(60.0),
-            "%" | "pmod" => literal(1).map(f64::abs),
-            "substring" | "substr" => literal(2).map(|length| 10_f64.powf(length)),
-            _ => None,
+            (ExprKind::Call(f), args) => unknown.with_at_most(
+                values_of_call(&f.name, args, self.distinct_values(args)).min(values_of_type),
+            ),
+            (_, args) => unknown.with_at_most(self.distinct_values(args).min(values_of_type)),
         }
     }
 
@@ -196,6 +181,20 @@ impl Estimate {
             known(at).map_or(ColumnEstimate::unknown(self.rows), |k| k.1)
         })
     }
+}
+
+/// Queries group by some functions because they make few values of their arguments' `combinations`.
+fn values_of_call(name: &str, args: &[Expr], combinations: f64) -> f64 {
+    let literal = |at: usize| number(args.get(at)?.as_literal()?);
+    let most = match name {
+        "year" => Some((combinations / 365.0 + 1.0).min(100.0)),
+        "quarter" | "dayofweek" | "weekday" | "month" => Some(12.0),
+        "day" | "dayofmonth" | "weekofyear" | "hour" | "minute" | "second" => Some(60.0),
+        "%" | "pmod" => literal(1).map(f64::abs),
+        "substring" | "substr" => literal(2).map(|length| 10_f64.powf(length)),
+        _ => None,
+    };
+    most.map_or(combinations, |most| most.min(combinations))
 }
 
 fn estimate(plan: &Plan) -> Estimate {

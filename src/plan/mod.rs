@@ -14,6 +14,7 @@ mod selectivity;
 mod verify;
 
 pub use columns::Substitution;
+pub use dependencies::groups_exactly;
 pub use estimate::{ColumnEstimate, Estimate};
 pub use join::{EquiKey, Join};
 pub use node::{Generator, JoinKind, Operator, Plan, Scan, Series, SetOperation, SharedId};

@@ -28,6 +28,7 @@ struct Node {
 pub(super) struct Derived {
     pub free: OnceLock<ColumnSet>,
     pub never_null: OnceLock<ColumnSet>,
+    pub one_row: OnceLock<bool>,
     pub estimate: OnceLock<Estimate>,
 }
 

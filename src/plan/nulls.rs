@@ -4,10 +4,11 @@ use super::{JoinKind, Operator, Plan, SetOperation};
 use crate::expr::{
     AggregateCall, Column, ColumnId, ColumnSet, Expr, ExprKind, Fold, WindowFunction,
 };
+use crate::tree::with_stack;
 
 /// Columns that make `expr` NULL by being NULL.
 pub fn null_sources(expr: &Expr) -> ColumnSet {
-    match expr.kind() {
+    with_stack(|| match expr.kind() {
         ExprKind::Column(column) => [column.id].into(),
         ExprKind::Call(function) if !function.kernel.is_strict() => ColumnSet::new(),
         ExprKind::Call(_) | ExprKind::Compare(_) | ExprKind::Not | ExprKind::In(_) => {
@@ -22,19 +23,19 @@ pub fn null_sources(expr: &Expr) -> ColumnSet {
             common(values.map(null_sources))
         }
         _ => ColumnSet::new(),
-    }
+    })
 }
 
 /// Columns that are not NULL wherever `condition` is TRUE.
 pub fn null_rejected(condition: &Expr) -> ColumnSet {
-    match (condition.kind(), condition.args()) {
+    with_stack(|| match (condition.kind(), condition.args()) {
         (ExprKind::And, conjuncts) => conjuncts.iter().flat_map(null_rejected).collect(),
         (ExprKind::Or, disjuncts) => common(disjuncts.iter().map(null_rejected)),
         (ExprKind::Not, [test]) if *test.kind() == ExprKind::IsNull => {
             null_sources(&test.args()[0])
         }
         _ => null_sources(condition),
-    }
+    })
 }
 
 fn common(sets: impl Iterator<Item = ColumnSet>) -> ColumnSet {

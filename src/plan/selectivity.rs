@@ -3,6 +3,7 @@
 use super::estimate::number;
 use super::{ColumnEstimate, Estimate};
 use crate::expr::{Comparison, Expr, ExprKind};
+use crate::tree::with_stack;
 use crate::types::Value;
 
 const INEQUALITY: f64 = 0.3;
@@ -10,7 +11,7 @@ const OPAQUE: f64 = 0.2;
 const UNMEASURED_NULLS: f64 = 0.05;
 
 pub fn selectivity(condition: &Expr, input: &Estimate) -> f64 {
-    let kept = match (condition.kind(), condition.args()) {
+    let kept = with_stack(|| match (condition.kind(), condition.args()) {
         (ExprKind::Literal(value), _) => f64::from(*value == Value::Int(1)),
         (ExprKind::And, terms) => terms.iter().map(|term| selectivity(term, input)).product(),
         (ExprKind::Or, terms) => {
@@ -33,7 +34,7 @@ pub fn selectivity(condition: &Expr, input: &Estimate) -> f64 {
             None => INEQUALITY,
         },
         _ => OPAQUE,
-    };
+    });
     if kept.is_nan() { OPAQUE } else { kept.clamp(0.0, 1.0) }
 }
 

@@ -1,10 +1,17 @@
 //! Trees as Spark draws them.
 
+use foldhash::HashSet;
+
 use super::Tree;
 
-/// One line for each node, with no newline after the last.
-pub fn draw<T: Tree>(root: &T) -> String {
-    draw_with(root, |node| node.children().iter().collect(), |node| node.label())
+/// One line for each node, with no newline after the last. Shared children are drawn once.
+pub fn draw<'a, T: Tree>(root: &'a T) -> String {
+    let mut drawn = HashSet::default();
+    let children = |node: &&'a T| {
+        let is_new = node.sharing_key().is_none_or(|key| drawn.insert(key));
+        if is_new { node.children().iter().collect() } else { Vec::new() }
+    };
+    draw_with(root, children, |node| node.label())
 }
 
 /// Draws any structure. Nodes are labelled parents first.

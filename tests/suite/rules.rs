@@ -73,11 +73,19 @@ const CASES: &[(&str, &str, &[&str])] = &[
         &["SELECT count(*) FROM t GROUP BY a, b", "SELECT count(*) FROM t FULL JOIN u ON a = c GROUP BY a, c"]),
     ("remove_aggregate_of_unique_rows", "SELECT n_nationkey, count(*) FROM nation GROUP BY 1",
         &["SELECT n_nationkey, count(*) FROM nation JOIN t ON a = n_nationkey GROUP BY 1", "SELECT n_nationkey, count(*) FROM t LEFT JOIN nation ON false GROUP BY 1"]),
+    ("aggregate_below_joins", "SELECT s_nationkey, sum(IF(s_acctbal > 0, l_tax, 0)), count(*) FILTER (WHERE s_acctbal < 9), min(s_name)
+        FROM lineitem JOIN supplier ON l_suppkey = s_suppkey GROUP BY 1", &[]),
     ("aggregate_below_joins", "SELECT c_name, count(o_orderkey) FROM customer LEFT JOIN orders ON c_custkey = o_custkey GROUP BY 1", &[
         "SELECT c_name, count(*) FROM customer LEFT JOIN orders ON c_custkey = o_custkey GROUP BY 1",
         "SELECT c_name, sum(o_totalprice), sum(c_acctbal) FROM customer JOIN orders ON c_custkey = o_custkey GROUP BY 1",
         "SELECT c_name, sum(1 / (o_custkey - 1)) FROM customer JOIN orders ON c_custkey = o_custkey AND c_name > 'Customer#000000002' GROUP BY 1",
     ]),
+    ("deduplicate_matches", "SELECT count(*) FROM partsupp WHERE ps_suppkey IN (SELECT l_suppkey FROM lineitem)",
+        &["SELECT count(*) FROM supplier WHERE s_suppkey IN (SELECT l_suppkey FROM lineitem)"]),
+    ("roll_up_grouping_sets", "SELECT l_tax, l_discount, avg(l_quantity) FROM lineitem GROUP BY CUBE (l_tax, l_discount)",
+        &["SELECT count(DISTINCT l_discount) FROM lineitem GROUP BY ROLLUP (l_tax)", "SELECT count(*) FROM t GROUP BY ROLLUP (a, b)"]),
+    ("separate_distinct_calls", "SELECT count(DISTINCT a), count(DISTINCT b) FILTER (WHERE a > 0), sum(b) FROM t",
+        &["SELECT count(DISTINCT a), sum(b) FROM t", "SELECT count(DISTINCT a), count(DISTINCT b) FROM t GROUP BY a"]),
     ("derive_filters_from_disjunctions", "SELECT * FROM t, u WHERE (a = 1 AND d = 10) OR (a = 2 AND d = 5)",
         &["SELECT * FROM t, u WHERE a = 1 OR d = 5"]),
     ("carry_filters_across_keys", "SELECT * FROM t LEFT JOIN u ON a = c WHERE a > 0", &["SELECT * FROM t LEFT JOIN u ON a = c AND c > 1"]),
@@ -133,7 +141,7 @@ fn required_rules_fire_only_on_what_the_engine_cannot_run() {
         ("ReplaceExceptWithAntiJoin", "TABLE t EXCEPT ALL TABLE u", "TABLE t UNION TABLE u"),
         ("RewritePredicateSubquery", "SELECT a IN (SELECT c FROM u) FROM t", "SELECT EXISTS (TABLE u) FROM t"),
         ("DecorrelateInnerQuery", "SELECT (SELECT max(d) FROM u WHERE c < a) FROM t", J),
-        ("RewriteDistinctAggregates", "SELECT count(DISTINCT a), sum(DISTINCT b) FROM t", "SELECT count(DISTINCT a), sum(DISTINCT a) FROM t"),
+        ("RewriteDistinctAggregates", "SELECT count(DISTINCT a), sum(DISTINCT b) FROM t GROUP BY a", "SELECT count(DISTINCT a), sum(DISTINCT a) FROM t"),
         ("NormalizeFloatingNumbers", "SELECT DISTINCT array(a * 1D) FROM t", "SELECT DISTINCT array(a), a * 1D FROM t"),
     ];
     for (rule, firing, other) in cases {
@@ -202,7 +210,7 @@ fn a_constant_that_raises_is_left_for_the_rows_that_reach_it() {
 fn an_equality_spares_a_subquery_its_domain() {
     let scans = |correlation| {
         let sql = format!("SELECT (SELECT count(*) FROM u WHERE {correlation}) FROM t");
-        optimized(&tables(), &sql).matches("Relation t[").count()
+        optimized(&tables(), &sql).matches(".t[").count()
     };
     assert_eq!([scans("c = a"), scans("CAST(c AS BIGINT) = a"), scans("c < a")], [1, 1, 2]);
 }
@@ -218,6 +226,32 @@ fn joins_start_from_the_filter_that_keeps_least() {
     let sql = "SELECT count(*) FROM lineitem, orders, customer, nation
         WHERE l_orderkey = o_orderkey AND o_custkey = c_custkey AND c_nationkey = n_nationkey AND n_name = 'PERU'";
     let plan = optimized(&tables(), sql);
-    let keys = ["(l_orderkey", "(o_custkey", "(c_nationkey"].map(|key| plan.find(key).unwrap());
+    let keys = ["l_orderkey", "o_custkey", "c_nationkey"].map(|key| plan.find(key).unwrap());
     assert!(keys.is_sorted(), "{plan}");
+}
+
+#[test]
+fn deep_and_wide_queries_are_optimized() {
+    let context = tables();
+    let nested = (0..40).fold("SELECT 1L x FROM t LIMIT 1".into(), |inner: String, _| {
+        format!("SELECT x + x x FROM ({inner})")
+    });
+    assert_eq!(
+        query(&context, &format!("SELECT * FROM ({nested}) WHERE x > 0")),
+        [(1_i64 << 40).to_string()]
+    );
+    let ctes = Vec::from_iter(
+        (0..30)
+            .map(|at| format!("w{} AS (SELECT x.a FROM w{at} x JOIN w{at} y USING (a))", at + 1)),
+    );
+    let doubling =
+        format!("WITH w0 AS (SELECT a FROM t WHERE a = 2), {} SELECT * FROM w30", ctes.join(", "));
+    assert!(optimized(&context, &doubling).lines().count() < 3000);
+    let joins =
+        Vec::from_iter((1..70).map(|at| format!("JOIN t t{at} ON t{at}.b = t{}.b", at - 1)));
+    let plan = optimized(&context, &format!("SELECT count(*) FROM t t0 {}", joins.join(" ")));
+    assert_eq!(plan.matches("Join Inner, (b# = b#)").count(), 69);
+    let long_sum =
+        format!("SELECT count(*) FROM t LEFT JOIN u ON a = c WHERE d {} > b", "+ 1 ".repeat(2000));
+    assert_eq!(query(&context, &long_sum), ["2"]);
 }

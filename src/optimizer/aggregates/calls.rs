@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::eval;
-use crate::expr::{AggregateCall, AggregateFunction, Column, Expr, Fold, Named, Slot};
+use crate::expr::{AggregateCall, AggregateFunction, Column, Expr, ExprKind, Fold, Named, Slot};
 use crate::plan::Substitution;
-use crate::types::DataType;
+use crate::types::{DataType, Value};
 
 /// A call that is one fold, whose slot is `column`'s value.
 pub fn fold(column: Column, fold: Fold, args: Vec<Expr>) -> AggregateCall {
@@ -85,10 +85,20 @@ pub struct TwoSteps {
 
 impl TwoSteps {
     pub fn of<'a>(calls: impl IntoIterator<Item = &'a AggregateCall>) -> TwoSteps {
+        TwoSteps::with_guards_left(calls, |_| true)
+    }
+
+    /// Conditions that are not `is_early` are tested of each part as it is merged.
+    pub fn with_guards_left<'a>(
+        calls: impl IntoIterator<Item = &'a AggregateCall>,
+        is_early: impl Fn(&Expr) -> bool,
+    ) -> TwoSteps {
         let mut steps = TwoSteps::default();
         for call in calls {
-            let slots: Vec<Expr> =
-                call.slots(&call.new_buffer()).into_iter().map(|slot| steps.add(slot)).collect();
+            let slots = call.slots(&call.new_buffer());
+            let slots = Vec::from_iter(
+                slots.iter().map(|slot| steps.add(slot, Split::of(slot, &is_early))),
+            );
             steps.values.push(Named { column: call.column.clone(), expr: value(call, slots) });
         }
         steps
@@ -100,15 +110,55 @@ impl TwoSteps {
     }
 
     /// Gives the slot's final value.
-    fn add(&mut self, slot: Slot) -> Expr {
-        let (part, whole) = (slot.column.expr(), slot.column.fresh());
-        let counts = slot.fold == Fold::Count;
-        self.merging.push(fold(
-            whole.clone(),
-            if counts { Fold::Sum } else { slot.fold },
-            vec![part],
-        ));
-        self.partial.push(fold(slot.column, slot.fold, slot.inputs));
-        if counts { whole.expr().or_else(Expr::long(0)) } else { whole.expr() }
+    fn add(&mut self, slot: &Slot, Split { inputs, guard }: Split) -> Expr {
+        let part = find_or_add(&mut self.partial, &slot.column, slot.fold, inputs.to_vec());
+        let part = guard.map_or(part.clone(), |(condition, otherwise)| {
+            let otherwise = Expr::literal(otherwise.clone(), part.data_type().clone());
+            condition.clone().if_else(part, otherwise)
+        });
+        match slot.fold {
+            Fold::Count => find_or_add(&mut self.merging, &slot.column, Fold::Sum, vec![part])
+                .or_else(Expr::long(0)),
+            fold => find_or_add(&mut self.merging, &slot.column, fold, vec![part]),
+        }
+    }
+}
+
+/// The value of a fold into a column `like` this one, which joins `folds` unless it is among them.
+fn find_or_add(folds: &mut Vec<AggregateCall>, like: &Column, kind: Fold, args: Vec<Expr>) -> Expr {
+    let is_same = |call: &AggregateCall| {
+        (call.function.slots[0].fold, &call.args, &call.column.data_type)
+            == (kind, &args, &like.data_type)
+    };
+    let at = folds.iter().position(is_same).unwrap_or(folds.len());
+    if at == folds.len() {
+        folds.push(fold(like.fresh(), kind, args));
+    }
+    folds[at].column.expr()
+}
+
+/// A slot's inputs, less a condition on them that cannot be tested yet. If `c` is the same throughout a
+/// part, the fold of `IF(c, x, NULL)` over it is `IF(c, fold(x), NULL)`, and likewise with 0 for a sum.
+pub struct Split<'a> {
+    pub inputs: &'a [Expr],
+    /// The condition, and the value where it does not hold.
+    pub guard: Option<(&'a Expr, &'a Value)>,
+}
+
+impl<'a> Split<'a> {
+    pub fn of(slot: &'a Slot, is_early: impl Fn(&Expr) -> bool) -> Split<'a> {
+        let is_neutral =
+            |value: &&Value| value.is_null() || slot.fold == Fold::Sum && value.as_int() == Some(0);
+        if let [input] = slot.inputs.as_slice()
+            && let (ExprKind::Case, [condition, value, otherwise]) = (input.kind(), input.args())
+            && let Some(otherwise) = otherwise.as_literal().filter(is_neutral)
+            && !is_early(condition)
+        {
+            return Split {
+                inputs: std::slice::from_ref(value),
+                guard: Some((condition, otherwise)),
+            };
+        }
+        Split { inputs: &slot.inputs, guard: None }
     }
 }

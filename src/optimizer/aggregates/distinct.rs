@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::calls::TwoSteps;
 use crate::expr::{AggregateCall, Column, Comparison, Expr, Named};
-use crate::plan::{Operator, Plan};
+use crate::plan::{Operator, Plan, SharedId, Substitution};
 use crate::tree::rewrite_each;
 
 /// `max(DISTINCT x)` is `max(x)`.
@@ -17,16 +17,51 @@ pub fn drop_idle_distinct(plan: &Plan) -> Option<Plan> {
     Some(plan.input().aggregate(keys.to_vec(), calls))
 }
 
+/// Without keys, each call has one value of its own, so each set of distinct arguments can have its own
+/// aggregate over a reader of the input. That groups by fewer and narrower keys than an `Expand` does.
+pub fn separate_distinct_calls(plan: &Plan) -> Option<Plan> {
+    let (_, calls) = plan.as_aggregate().filter(|(keys, _)| keys.is_empty())?;
+    if runs_as_it_is(calls) || !plan.is_self_contained() {
+        return None;
+    }
+    let id = SharedId::fresh();
+    let separate = |set: Option<ArgumentSet>| {
+        let reader = plan.input().shared(id);
+        let renaming = Substitution::renaming(plan.input().output(), reader.output());
+        let filter = Expr::all(set.and_then(|(_, filter)| Some(renaming.apply(filter.as_ref()?))));
+        let own = calls.iter().filter(|call| argument_set(call) == set).cloned();
+        let calls = own
+            .map(|call| AggregateCall { filter: call.filter.filter(|_| set.is_none()), ..call })
+            .collect();
+        reader
+            .filter(filter)
+            .then(renaming.apply_to_operator(&Operator::Aggregate { keys: Vec::new(), calls }))
+    };
+    let aggregates = calls.iter().map(argument_set).unique().map(separate);
+    Some(aggregates.reduce(|left, right| left.cross_join(right))?.select(plan.output()))
+}
+
+/// The arguments of a DISTINCT call, and its FILTER.
+type ArgumentSet<'a> = (&'a [Expr], &'a Option<Expr>);
+
+fn argument_set(call: &AggregateCall) -> Option<ArgumentSet<'_>> {
+    call.distinct.then_some((&call.args, &call.filter))
+}
+
+fn runs_as_it_is(calls: &[AggregateCall]) -> bool {
+    matches!(calls.iter().filter_map(argument_set).all_equal_value(), Err(None) | Ok((_, None)))
+}
+
 /// Each row is repeated once for each set of distinct arguments, and once for the other calls, with a
 /// `gid` that says which. Grouping by the arguments removes their duplicates; a second aggregate then
 /// gives each call the rows of its own `gid`.
 pub fn expand_distinct_calls(plan: &Plan) -> Option<Plan> {
     let (keys, calls) = plan.as_aggregate()?;
-    let (distinct, plain): (Vec<_>, Vec<_>) = calls.iter().partition(|call| call.distinct);
-    let sets: Vec<_> = distinct.iter().map(|call| (&call.args, &call.filter)).unique().collect();
-    if let [] | [(_, None)] = sets.as_slice() {
+    if runs_as_it_is(calls) {
         return None;
     }
+    let (distinct, plain): (Vec<_>, Vec<_>) = calls.iter().partition(|call| call.distinct);
+    let sets = calls.iter().filter_map(argument_set).unique().collect_vec();
 
     let mut copies = Copies::new(sets.len() + usize::from(!plain.is_empty()));
     let key_columns: Vec<Column> =
@@ -50,7 +85,7 @@ pub fn expand_distinct_calls(plan: &Plan) -> Option<Plan> {
         call.filter = is_copy(sets.len());
     }
     for call in distinct {
-        let copy = sets.iter().position(|set| *set == (&call.args, &call.filter))?;
+        let copy = sets.iter().position(|set| Some(*set) == argument_set(call))?;
         steps.merging.push(AggregateCall {
             args: arguments[copy].clone(),
             distinct: false,

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::calls::{fold, value_of_one_row};
 use crate::expr::{Fold, Named};
-use crate::plan::{Operator, Plan};
+use crate::plan::{Operator, Plan, groups_exactly};
 
 /// A literal splits no group. One key must stay, or no rows would make one group instead of none.
 pub fn drop_literal_keys(plan: &Plan) -> Option<Plan> {
@@ -62,5 +62,5 @@ pub fn remove_aggregate_of_unique_rows(plan: &Plan) -> Option<Plan> {
 
 /// Whether a group's key is the very value in each of its rows: grouping turns -0.0 into 0.0.
 fn is_exact(key: &Named) -> bool {
-    !key.column.data_type.is_floating() && !key.column.data_type.is_nested()
+    groups_exactly(&key.column.data_type)
 }

@@ -7,7 +7,7 @@ mod grouping_sets;
 mod keys;
 
 pub use calls::{count, ignores_order, value_of_no_rows};
-pub use distinct::{drop_idle_distinct, expand_distinct_calls};
-pub use eager::aggregate_below_joins;
+pub use distinct::{drop_idle_distinct, expand_distinct_calls, separate_distinct_calls};
+pub use eager::{aggregate_below_joins, deduplicate_matches};
 pub use grouping_sets::roll_up_grouping_sets;
 pub use keys::{drop_determined_keys, drop_literal_keys, remove_aggregate_of_unique_rows};

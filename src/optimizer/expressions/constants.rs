@@ -8,12 +8,7 @@ use crate::plan::Plan;
 /// A deterministic function of literals has one value. If computing it raises an error it stays as
 /// it is, since no row may ever reach it: `IF(x > 0, 1 / 0, 1)`.
 pub fn fold_constants(expr: &Expr) -> Option<Expr> {
-    let of_literals = expr.args().iter().all(|arg| arg.as_literal().is_some());
-    if !of_literals
-        || !expr.is_deterministic()
-        || expr.as_literal().is_some()
-        || expr.as_column().is_some()
-    {
+    if !expr.is_deterministic() || expr.args().iter().any(|arg| arg.as_literal().is_none()) {
         return None;
     }
     Some(Expr::literal(eval::constant(expr).ok()?, expr.data_type().clone()))

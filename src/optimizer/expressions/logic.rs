@@ -42,8 +42,16 @@ fn drop_idle_terms(connective: &Expr, decisive: bool) -> Option<Expr> {
     if terms.iter().any(|term| truth(term) == Some(decisive)) {
         return Some(Expr::boolean(decisive));
     }
-    let repeats = connective.is_deterministic() && !terms.iter().all_unique();
+    let repeats = connective.is_deterministic() && has_repeats(terms);
     repeats.then(|| connective.with_args(terms.iter().unique().cloned()))
+}
+
+fn has_repeats(terms: &[Expr]) -> bool {
+    const MOST_WORTH_SCANNING: usize = 16;
+    if terms.len() > MOST_WORTH_SCANNING {
+        return !terms.iter().all_unique();
+    }
+    terms.iter().tuple_combinations().any(|(a, b)| a == b)
 }
 
 /// `(a AND b) OR (a AND c)` is `a AND (b OR c)`, which can lay bare a join key. The factor now runs

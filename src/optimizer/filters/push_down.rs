@@ -6,6 +6,7 @@ use super::through_join::push_into_join;
 use crate::expr::{Column, Expr, Named};
 use crate::optimizer::operators::{stays_small, uniform_columns};
 use crate::plan::{Operator, Plan, SetOperation, Substitution};
+use crate::tree::with_stack;
 
 /// Moves a filter, or a join's condition, down by one operator. Never below a limit, which would then
 /// count other rows; never into a shared subplan, whose other readers want theirs.
@@ -29,7 +30,7 @@ pub fn push_down_filters(plan: &Plan) -> Option<Plan> {
     match input.operator() {
         Operator::Filter(lower) => {
             let merged = input.input().filter(merge(lower, condition));
-            push_down_filters(&merged).or(Some(merged))
+            with_stack(|| push_down_filters(&merged)).or(Some(merged))
         }
         Operator::Sort(_) | Operator::Hint(_) => as_it_is_if(&|_| true),
         Operator::Generate(_) => as_it_is_if(&|conjunct| input.input().covers(conjunct)),

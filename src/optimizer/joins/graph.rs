@@ -108,7 +108,7 @@ impl Parts {
         with_stack(|| self.add(plan.input(), room + 1 - plan.inputs().len()));
         match plan.as_join() {
             Some(Join { kind: JoinKind::Inner, right, condition, .. }) => {
-                self.add(right, room - (self.relations.len() - before));
+                with_stack(|| self.add(right, room - (self.relations.len() - before)));
                 self.conditions.push(condition.clone());
             }
             Some(join) => self.relations.push((join.right.clone(), Some(plan.clone()))),
@@ -135,7 +135,7 @@ pub fn is_reorderable(plan: &Plan) -> bool {
         }
         _ => false,
     };
-    is_part && is_reorderable(plan.input())
+    is_part && with_stack(|| is_reorderable(plan.input()))
 }
 
 impl Graph {

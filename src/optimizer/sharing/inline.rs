@@ -30,7 +30,8 @@ pub fn inline_dependent_subplans(plan: &Plan) -> Option<Plan> {
 
 /// Nothing is gained by keeping rows for one reader, or rows that are cheaper to compute again.
 pub fn inline_unprofitable_subplans(plan: &Plan) -> Option<Plan> {
-    let readers = plan.nodes().filter_map(Plan::as_shared).counts();
+    let readers =
+        Some(plan.nodes().filter_map(Plan::as_shared).counts()).filter(|all| !all.is_empty())?;
     plan.transform_up(|node| {
         let alone = readers.get(&node.as_shared()?) == Some(&1);
         (alone || can_copy(node.input()) && !is_worth_sharing(node.input())).then(|| inlined(node))
