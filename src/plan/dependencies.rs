@@ -249,16 +249,17 @@ impl Deriver {
             }
             JoinKind::Left | JoinKind::Single => {
                 // Left rows that the condition cannot tell apart have the same matches, or none.
+                // A `Single` join that may yet fail is not trusted, lest its columns be dropped and it with them.
                 let (keys, _) = join.equi_keys();
                 let matched = keys.iter().filter_map(|key| Some(key.right.as_column()?.id));
-                let once = *join.kind == JoinKind::Single || right.is_key(matched);
+                let once = right.is_key(matched);
                 if once && !join.lateral && join.condition.is_deterministic() {
                     let read = join.condition.columns().into_iter();
                     let from = read.filter(|&id| join.left.produces(id)).collect();
                     left.add(from, ids(join.right.output()), false);
                 }
                 let mut right = right.padded_with_nulls();
-                if once {
+                if once || *join.kind == JoinKind::Single {
                     right.identity.clear();
                 }
                 left.combined(right)
