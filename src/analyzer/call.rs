@@ -1,6 +1,7 @@
 //! Calls: which kind of function a name is, and the forms that its arguments may take.
 
 use super::block::Item;
+use super::session::SESSION_WINDOW;
 use super::step::Step;
 use super::window::needs_window;
 use super::{Analyzer, repeated_name};
@@ -8,8 +9,8 @@ use crate::catalog::UserFunction;
 use crate::expr::{Column, Expr};
 use crate::functions::{self, Argument};
 use crate::plan::Generator;
-use crate::syntax::{Call, Expression, ExpressionKind, Identifier};
-use crate::types::{Result, error};
+use crate::syntax::{Call, Expression, ExpressionKind, Identifier, Name};
+use crate::types::{Error, Result, error};
 
 /// A generator that may stand anywhere, and whose column is known by the same name.
 pub(super) const TIME_WINDOW: &str = "window";
@@ -26,6 +27,12 @@ impl Analyzer<'_> {
             "struct" => self.row(args)?,
             "grouping" | "grouping_id" => self.grouping(name, args)?,
             TIME_WINDOW => self.time_window(args)?,
+            SESSION_WINDOW => {
+                let session = self.reference(&Name::simple(name));
+                session
+                    .map_err(|_| Error::not_implemented("A session window outside GROUP BY"))?
+                    .expr
+            }
             "current_database" | "current_schema" if args.is_empty() => {
                 Expr::string(self.catalog.current_database())
             }
@@ -42,6 +49,8 @@ impl Analyzer<'_> {
                 ));
             }
             _ if functions::is_higher_order(name) => self.higher_order(name, args)?,
+            // An unknown function is reported before any fault in its arguments.
+            _ if functions::parameters(name).is_none() => self.function(name, [])?,
             _ => {
                 let args = self.call_arguments(name, args)?;
                 self.function(name, args)?

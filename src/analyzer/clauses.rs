@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::block::{Block, Clause, Item, Precedence};
 use super::call::TIME_WINDOW;
 use super::grouping::Keys;
+use super::session::SESSION_WINDOW;
 use super::step::Step;
 use super::{Analyzer, same_name};
 use crate::expr::{Column, ColumnSet, Expr, SortKey};
@@ -85,8 +86,8 @@ impl Analyzer<'_> {
                 let expr = self.located(item.expr, value);
                 vec![Item { expr, name: self.name(value), aliased: false, ..item }]
             }
-            (_, []) if function == Some(TIME_WINDOW) => {
-                vec![Item::new(self.expression(value)?, TIME_WINDOW)]
+            (_, []) if let Some(name @ (TIME_WINDOW | SESSION_WINDOW)) = function => {
+                vec![Item::new(self.expression(value)?, name)]
             }
             (_, []) => vec![Item::new(self.expression(value)?, self.name(value))],
             (_, [alias]) => vec![Item::aliased(self.expression(value)?, alias.clone())],

@@ -23,6 +23,7 @@ mod reference;
 mod regrouping;
 mod scope;
 mod select;
+mod session;
 mod set;
 mod show;
 mod step;

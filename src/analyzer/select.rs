@@ -24,6 +24,10 @@ impl Analyzer<'_> {
         order: &[OrderItem],
         piped: bool,
     ) -> Result<Relation> {
+        let input = match &select.group_by {
+            Some(group_by) => self.with_sessions(input, group_by)?,
+            None => input,
+        };
         let (clauses, mut block) = self.within(input.scope, |this| this.clauses(select, order))?;
         let Clauses { keys, having, mut qualify, mut order } = clauses;
         let mut plan = input.plan;

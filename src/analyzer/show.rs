@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Analyzer;
+use super::{Analyzer, window};
 use crate::catalog::{Entry, Key, Source};
 use crate::expr::{Column, Expr};
 use crate::functions;
@@ -26,29 +26,10 @@ impl Analyzer<'_> {
                 })?
             }
             Show::Functions { pattern } => {
-                let windows = super::window::FUNCTIONS.iter().map(|(name, ..)| *name);
-                let names = functions::reference()
-                    .into_iter()
-                    .flat_map(|function| function.names)
-                    .chain(windows)
-                    .filter(|name| matches(pattern, name));
+                let names = usages().map(|(name, _)| name).filter(|name| matches(pattern, name));
                 texts(["function"], names.sorted().dedup().map(|name| [name]))
             }
-            Show::Function(name) => {
-                let forms =
-                    functions::reference().into_iter().filter(|form| form.names.contains(&&**name));
-                let usage = forms
-                    .map(|form| format!("{} - {}", form.signature, form.summary))
-                    .collect_vec();
-                if usage.is_empty() {
-                    return Err(error!(UNRESOLVED_ROUTINE, "No function is named `{name}`."));
-                }
-                let lines = usage.iter().map(|usage| format!("Usage: {usage}"));
-                texts(
-                    ["function_desc"],
-                    [format!("Function: {name}")].into_iter().chain(lines).map(|l| [l]),
-                )
-            }
+            Show::Function(name) => describe_function(name)?,
             Show::Columns(table) => {
                 texts(["col_name"], self.table(table)?.scope.columns().map(|column| [&column.name]))
             }
@@ -145,6 +126,25 @@ impl Analyzer<'_> {
         }
         Ok(strings(&TITLES, rows))
     }
+}
+
+/// Each form of each function, under each of its names.
+fn usages() -> impl Iterator<Item = (&'static str, String)> {
+    let builtins = functions::reference().into_iter().flat_map(|form| {
+        let usage = format!("{} - {}", form.signature, form.summary);
+        form.names.into_iter().map(move |name| (name, usage.clone()))
+    });
+    builtins.chain(window::FUNCTIONS.map(|(name, _, usage)| (name, usage.to_owned())))
+}
+
+fn describe_function(name: &str) -> Result<Plan> {
+    let forms = usages().filter(|(known, _)| *known == name);
+    let mut lines = forms.map(|(_, usage)| [format!("Usage: {name}{usage}")]).collect_vec();
+    if lines.is_empty() {
+        return Err(error!(UNRESOLVED_ROUTINE, "No function is named `{name}`."));
+    }
+    lines.insert(0, [format!("Function: {name}")]);
+    Ok(texts(["function_desc"], lines))
 }
 
 fn strings(titles: &[&str], rows: Vec<Vec<Expr>>) -> Plan {

@@ -137,6 +137,10 @@ impl Analyzer<'_> {
             name if functions::is_generator(name) => {
                 self.generate(Relation::new(Plan::one_row()), call, &[], false, None)
             }
+            name
+            @ ("sql_keywords" | "collations" | "variant_explode" | "variant_explode_outer") => {
+                Err(Error::not_implemented(format!("`{name}`")))
+            }
             name => Err(error!(
                 UNRESOLVABLE_TABLE_VALUED_FUNCTION,
                 "No table-valued function is named `{name}`."

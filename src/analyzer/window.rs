@@ -1,5 +1,7 @@
 //! Window functions and their frames.
 
+use std::ops::RangeInclusive;
+
 use wholestage_runtime::value::DayTimeUnit;
 
 use super::call::refuse_modifiers;
@@ -11,17 +13,17 @@ use crate::syntax::{Bound, Call, Expression, FrameSpec, FrameUnit, Over, WindowS
 use crate::types::{DataType, Result, Value, error};
 use crate::{eval, functions};
 
-/// The functions that only a window has, with their least and greatest number of arguments.
-pub(super) const FUNCTIONS: [(&str, usize, usize); 9] = [
-    ("row_number", 0, 0),
-    ("rank", 0, usize::MAX),
-    ("dense_rank", 0, usize::MAX),
-    ("percent_rank", 0, usize::MAX),
-    ("cume_dist", 0, 0),
-    ("ntile", 0, 1),
-    ("lag", 1, 3),
-    ("lead", 1, 3),
-    ("nth_value", 2, 2),
+/// The functions that only a window has: name, numbers of arguments, and what DESCRIBE says.
+pub(super) const FUNCTIONS: [(&str, RangeInclusive<usize>, &str); 9] = [
+    ("row_number", 0..=0, "() - The position in the partition, from 1."),
+    ("rank", 0..=usize::MAX, "() - The position of the first peer."),
+    ("dense_rank", 0..=usize::MAX, "() - The position among the groups of peers."),
+    ("percent_rank", 0..=usize::MAX, "() - The rank, scaled to run from 0 to 1."),
+    ("cume_dist", 0..=0, "() - The share of the rows up to the last peer."),
+    ("ntile", 0..=1, "(n) - Which of `n` nearly equal runs of rows this one is in."),
+    ("lag", 1..=3, "(value, n = 1, default = NULL) - The value `n` rows before."),
+    ("lead", 1..=3, "(value, n = 1, default = NULL) - The value `n` rows after."),
+    ("nth_value", 2..=2, "(value, n) - The value in row `n` of the frame."),
 ];
 
 /// Aggregates that may only run over a whole partition.
@@ -124,9 +126,7 @@ impl Analyzer<'_> {
             ignore_nulls: call.ignore_nulls.filter(|_| !takes_value),
             ..call.clone()
         })?;
-        if !FUNCTIONS
-            .iter()
-            .any(|&(known, least, most)| known == name && (least..=most).contains(&args.len()))
+        if !FUNCTIONS.iter().any(|(known, arity, _)| *known == name && arity.contains(&args.len()))
         {
             let given = args.len();
             return Err(error!(

@@ -148,5 +148,6 @@ fn functions_are_listed_and_described() {
         ["count", "nth_value", "ucase"]
     );
     assert_eq!(query(&context, "DESCRIBE FUNCTION upper")[0], "Function: upper");
+    assert!(query(&context, "DESCRIBE FUNCTION ntile")[1].starts_with("Usage: ntile(n)"));
     assert_eq!(failure(&context, "DESCRIBE FUNCTION nothing"), "UNRESOLVED_ROUTINE");
 }

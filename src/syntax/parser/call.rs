@@ -62,7 +62,7 @@ impl Parser<'_> {
         let start = self.at;
         let kind = ExpressionKind::NamedArgument(self.identifier()?);
         self.expect("=>")?;
-        let value = self.expression()?;
+        let value = self.nested(Self::argument)?;
         self.expression_from(start, Expression::new(kind, [value]))
     }
 
