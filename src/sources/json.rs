@@ -154,7 +154,7 @@ impl Json {
 }
 
 fn not_an_object(at: usize) -> Malformed {
-    let problem = "there is no whole JSON object. Set the option multiLine if objects span lines, \
+    let problem = "there is no valid JSON object. Set the option multiLine if objects span lines, \
                    or mode to PERMISSIVE or DROPMALFORMED to read on.";
     Malformed { at, problem: problem.into() }
 }

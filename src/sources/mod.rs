@@ -4,6 +4,7 @@ pub mod arrow;
 mod csv;
 mod dictionary;
 mod files;
+mod filtering;
 mod json;
 mod memory;
 mod parquet;

@@ -74,6 +74,33 @@ fn a_dictionary_with_repeats_and_nulls_groups_by_value() {
 }
 
 #[test]
+fn filters_skip_batches_and_pick_rows() {
+    let rows = 0..20_000;
+    let few = rows.clone().map(|row| ["a", "bb", "longer than an inline view"][row as usize % 3]);
+    let batch = RecordBatch::try_from_iter([
+        (
+            "k",
+            Arc::new(Int64Array::from_iter(rows.clone().map(|k| (k != 9001).then_some(k))))
+                as ArrayRef,
+        ),
+        ("few", Arc::new(StringViewArray::from_iter_values(few))),
+        ("many", Arc::new(StringViewArray::from_iter_values(rows.map(|row| format!("m{row}"))))),
+    ]);
+    let context = Context::new();
+    context.register_batches("t", [batch.unwrap()]).unwrap();
+    for settings in [COMPILED, INTERPRETED] {
+        let context = configured(&context, settings);
+        let found =
+            query(&context, "SELECT * FROM t WHERE k BETWEEN 9000 AND 9003 AND few <> 'bb'");
+        assert_eq!(
+            found,
+            ["9000 a m9000", "9002 longer than an inline view m9002", "9003 a m9003"]
+        );
+        assert_eq!(query(&context, "SELECT few, many FROM t WHERE k IS NULL"), ["bb m9001"]);
+    }
+}
+
+#[test]
 fn nested_values_come_back_as_they_went_in() {
     let rows = [Some(vec![Some(0)]), Some(vec![Some(1), None]), None, Some(vec![])];
     let lists: ArrayRef = Arc::new(LargeListArray::from_iter_primitive::<Int32Type, _, _>(rows));

@@ -66,6 +66,13 @@ fn what_is_ambiguous_names_its_option() {
 }
 
 #[test]
+fn one_column_settles_how_another_is_written() {
+    let folder = Folder::with(&[("t.csv", "a;b;c;d\n1.200;2,5;01/02/2024;31/01/2024")]);
+    let expected = ["a:bigint b:double c:date d:date", "1200 2.5 2024-02-01 2024-01-31"];
+    assert_eq!(contents(folder.table("t.csv")), expected);
+}
+
+#[test]
 fn csv_in_sql_has_sparks_defaults_and_options() {
     let folder =
         Folder::with(&[("a.csv", "k,v\n1,\"\"\n"), ("b.csv", "# note\n1||'x||\ny'\n-||-\n")]);

@@ -10,6 +10,7 @@ use arrow_array::{
     OffsetSizeTrait, RecordBatch,
 };
 use arrow_buffer::{ArrowNativeType, BooleanBuffer};
+use arrow_data::ByteView;
 use arrow_schema::{DataType as Arrow, TimeUnit};
 use wholestage_runtime::batch::{
     Batch, Native, Rows, ScalarBuffer, Strings, StringsBuilder, Values, Vector,
@@ -132,7 +133,23 @@ fn contiguous<T: ByteArrayType>(array: &GenericByteArray<T>) -> Values {
 }
 
 fn gathered<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Values {
-    array.bytes_iter().collect::<Strings>().into()
+    let size: usize = array.lengths().map(|len| len as usize).sum();
+    // A short string lies in its view, whose 12 bytes are copied whatever its length.
+    let (mut bytes, mut offsets) = (vec![0; size + 12], vec![0; array.len() + 1]);
+    let (buffers, mut end) = (array.data_buffers(), 0);
+    for (&view, offset) in array.views().iter().zip(&mut offsets[1..]) {
+        let ByteView { length, buffer_index, offset: start, .. } = view.into();
+        let len = length as usize;
+        if len <= 12 {
+            bytes[end..][..12].copy_from_slice(&view.to_le_bytes()[4..]);
+        } else {
+            let string = &buffers[buffer_index as usize][start as usize..][..len];
+            bytes[end..][..len].copy_from_slice(string);
+        }
+        end += len;
+        *offset = end as i64;
+    }
+    Strings::new(offsets.into(), bytes.into()).into()
 }
 
 fn import_dictionary(array: &dyn AnyDictionaryArray) -> Result<Vector> {

@@ -2,6 +2,8 @@
 
 mod export;
 mod import;
+mod reader;
+mod survey;
 mod table;
 mod types;
 

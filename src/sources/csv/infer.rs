@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use itertools::Itertools;
 use wholestage_runtime::kernels::zone::Zone;
+use wholestage_runtime::value::ValueRef;
 
 use super::Csv;
 use super::spelling::{Spelling, Style};
@@ -40,9 +41,13 @@ const TIMES: &[&str] = &[
     "yyyy/M/d H:mm[:ss]",
 ];
 
+type Kind = (DataType, Style);
+
 /// The spellings that a column may have, the likeliest first.
 struct Candidates {
-    kinds: Vec<(DataType, Style)>,
+    kinds: Vec<Kind>,
+    /// Whether `1.234` is in doubt even if nothing else in the file has a decimal comma.
+    may_have_decimal_comma: bool,
     spellings: Vec<Spelling>,
 }
 
@@ -52,6 +57,8 @@ struct Evidence {
     /// A bit for each candidate that reads them all.
     possible: u64,
     has_values: bool,
+    /// Whether two candidates read some value differently.
+    disputed: bool,
     /// The length of the longest.
     longest: usize,
 }
@@ -61,6 +68,7 @@ impl Evidence {
         Evidence {
             possible: self.possible & other.possible,
             has_values: self.has_values || other.has_values,
+            disputed: self.disputed || other.disputed,
             longest: self.longest.max(other.longest),
         }
     }
@@ -91,7 +99,7 @@ pub fn spellings(
         true => (1, usize::MAX),
         false => (parts.len().div_ceil(SAMPLED_BLOCKS), SAMPLED_BLOCKS.div_ceil(parts.len())),
     };
-    let candidates = Candidates::new(opening, exhaustive, zone)?;
+    let candidates = Candidates::new(csv, opening, exhaustive, zone)?;
     let found = opening.workers()?.try_map(parts.iter().step_by(step), |part| {
         let mut found = Vec::new();
         part.parse(&|block| candidates.weigh(csv, block), &mut |evidence| {
@@ -100,16 +108,52 @@ pub fn spellings(
         })?;
         Ok(found)
     })?;
-    let spelling = |(at, name): (usize, &String)| {
-        let evidence = found.iter().flatten().map(|block| block[at]).reduce(Evidence::and);
-        let (data_type, style) = candidates.choose(evidence, name, exhaustive)?;
+    let column = |at: usize| found.iter().flatten().map(|block| block[at]).reduce(Evidence::and);
+    let columns = (0..csv.names.len()).map(|at| column(at).filter(|c| c.has_values)).collect_vec();
+    let habits = candidates.habits(&columns);
+    let spelling = |(evidence, name): (&Option<Evidence>, &String)| {
+        let (mut data_type, style) = candidates.choose(*evidence, &habits, name)?;
+        if let (DataType::Decimal(decimal), Some(evidence), true) =
+            (&mut data_type, evidence, exhaustive)
+        {
+            decimal.precision = evidence.longest.min(38) as u8;
+        }
         Spelling::new(data_type, style, opening.options, zone)
     };
-    csv.names.iter().enumerate().map(spelling).collect()
+    columns.iter().zip(&csv.names).map(spelling).collect()
+}
+
+/// One side of a question on which writers differ, though each keeps to one answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Habit {
+    DecimalComma(bool),
+    DayFirst(bool),
+}
+
+impl Habit {
+    fn of(kind: &Kind) -> Option<Habit> {
+        match kind {
+            (DataType::Double, Style::Inferred) => Some(Habit::DecimalComma(false)),
+            (_, Style::Marked { point, .. }) => Some(Habit::DecimalComma(*point == ',')),
+            (_, Style::Pattern(pattern))
+                if !pattern.contains("MMM") && !pattern.starts_with('y') =>
+            {
+                Some(Habit::DayFirst(pattern.starts_with('d')))
+            }
+            _ => None,
+        }
+    }
+
+    fn opposite(self) -> Habit {
+        match self {
+            Habit::DecimalComma(is) => Habit::DecimalComma(!is),
+            Habit::DayFirst(is) => Habit::DayFirst(!is),
+        }
+    }
 }
 
 impl Candidates {
-    fn new(opening: &Opening, exhaustive: bool, zone: &Zone) -> Result<Candidates> {
+    fn new(csv: &Csv, opening: &Opening, exhaustive: bool, zone: &Zone) -> Result<Candidates> {
         use DataType::*;
         let options = opening.options;
         let int = exhaustive.then_some(Int);
@@ -134,71 +178,82 @@ impl Candidates {
                 kinds.extend(patterns.map(|pattern| (data_type.clone(), Style::Pattern(pattern))));
             }
         }
-        let spelling =
-            |(of, style): &(DataType, Style)| Spelling::new(of.clone(), *style, options, zone);
-        Ok(Candidates { spellings: kinds.iter().map(spelling).try_collect()?, kinds })
+        let spelling = |(of, style): &Kind| Spelling::new(of.clone(), *style, options, zone);
+        let spellings = kinds.iter().map(spelling).try_collect()?;
+        Ok(Candidates { spellings, kinds, may_have_decimal_comma: csv.dialect.separator == ";" })
     }
 
     fn weigh(&self, csv: &Csv, block: &Block) -> Parsed<Vec<Evidence>> {
         let (grid, used) = csv.grid(block)?;
         let column = |at: usize| {
-            let all = (1 << self.kinds.len()) - 1;
-            let mut evidence = Evidence { possible: all, has_values: false, longest: 0 };
-            for text in csv.cells(block, &grid, at).flatten() {
-                evidence.has_values = true;
-                evidence.longest = evidence.longest.max(text.trim_start_matches('-').len());
-                // A small plain number is a number in any spelling: no need to try them all.
-                let is_plain = evidence.possible != all && is_small_number(&text);
-                if is_plain && evidence.candidates().all(|at| self.kinds[at].0.is_numeric()) {
-                    continue;
-                }
-                let misfits =
-                    evidence.candidates().filter(|&at| self.spellings[at].read(&text).is_none());
-                evidence.possible &= !misfits.fold(0, |bits, at| bits | 1 << at);
-            }
+            let possible = (1 << self.kinds.len()) - 1;
+            let mut evidence =
+                Evidence { possible, has_values: false, disputed: false, longest: 0 };
+            csv.cells(block, &grid, at).flatten().for_each(|text| self.add(&mut evidence, &text));
             evidence
         };
         Ok(((0..csv.names.len()).map(column).collect(), used))
     }
 
-    fn choose(
-        &self,
-        evidence: Option<Evidence>,
-        name: &str,
-        exhaustive: bool,
-    ) -> Result<(DataType, Style)> {
-        let evidence = evidence.filter(|evidence| evidence.has_values);
-        let mut kinds =
-            evidence.into_iter().flat_map(Evidence::candidates).map(|at| &self.kinds[at]);
-        let Some((data_type, style)) = kinds.next().cloned() else {
-            return Ok((DataType::String, Style::Declared));
-        };
-        let ambiguous = |what: String| {
-            Err(error!(
-                UNABLE_TO_INFER_SCHEMA,
-                "The column `{name}` is ambiguous: {what}. Read the file through CREATE TEMPORARY \
-                 VIEW ... USING csv, with that option and detect 'true'."
-            ))
-        };
-        for (_, other) in kinds {
-            match (style, *other) {
-                (Style::Pattern(one), Style::Pattern(other)) if !one.contains("MMM") => {
-                    let option =
-                        if data_type == DataType::Date { "dateFormat" } else { "timestampFormat" };
-                    return ambiguous(format!("its {option} may be '{one}' or '{other}'"));
-                }
-                (Style::Marked { group: [','], .. }, Style::Marked { point: ',', .. }) => {
-                    return ambiguous("its decimalPoint may be ',' or '.'".into());
-                }
-                _ => {}
-            }
+    fn add(&self, evidence: &mut Evidence, text: &str) {
+        evidence.longest = evidence.longest.max(text.trim_start_matches('-').len());
+        // A small plain number is the same in any spelling of numbers.
+        let is_numeric = |at: usize| self.kinds[at].0.is_numeric();
+        if evidence.has_values && is_small_number(text) && evidence.candidates().all(is_numeric) {
+            return;
         }
-        Ok(match (data_type, evidence) {
-            (DataType::Decimal(_), Some(Evidence { longest, .. })) if exhaustive => {
-                (DataType::decimal(longest.min(38) as u8, 0), style)
-            }
-            (data_type, _) => (data_type, style),
-        })
+        evidence.has_values = true;
+        let mut first = None;
+        for at in evidence.candidates() {
+            let number = match self.spellings[at].read(text) {
+                Some(ValueRef::Int(int)) => int as f64,
+                Some(other) => other.float(),
+                None => {
+                    evidence.possible &= !(1 << at);
+                    continue;
+                }
+            };
+            evidence.disputed |= *first.get_or_insert(number) != number;
+        }
+    }
+
+    fn possible(&self, evidence: Option<Evidence>) -> impl Iterator<Item = &Kind> {
+        evidence.into_iter().flat_map(Evidence::candidates).map(|at| &self.kinds[at])
+    }
+
+    /// Those that some column shows beyond doubt.
+    fn habits(&self, columns: &[Option<Evidence>]) -> Vec<Habit> {
+        let shown = |&column: &Option<Evidence>| {
+            self.possible(column).map(Habit::of).all_equal_value().ok()?
+        };
+        columns.iter().filter_map(shown).collect()
+    }
+
+    fn choose(&self, evidence: Option<Evidence>, habits: &[Habit], name: &str) -> Result<Kind> {
+        let is_alien =
+            |habit: Habit| habits.contains(&habit.opposite()) && !habits.contains(&habit);
+        let mut kinds =
+            self.possible(evidence).filter(|kind| !Habit::of(kind).is_some_and(is_alien));
+        let Some(best) = kinds.next() else { return Ok((DataType::String, Style::Declared)) };
+        let rivals = |kind: &&Kind| {
+            Habit::of(best).is_some_and(|own| Habit::of(kind) == Some(own.opposite()))
+        };
+        let doubt =
+            match (best, kinds.find(rivals).filter(|_| evidence.is_some_and(|e| e.disputed))) {
+                (_, None) => return Ok(best.clone()),
+                ((_, Style::Inferred), _) if !self.may_have_decimal_comma => {
+                    return Ok(best.clone());
+                }
+                ((data_type, Style::Pattern(one)), Some((_, Style::Pattern(other)))) => {
+                    format!("{data_type}Format may be '{one}' or '{other}'")
+                }
+                _ => "decimalPoint may be ',' or '.'".into(),
+            };
+        Err(error!(
+            UNABLE_TO_INFER_SCHEMA,
+            "The column `{name}` is ambiguous: its {doubt}. Read the file through CREATE TEMPORARY \
+             VIEW ... USING csv, with that option and detect 'true'."
+        ))
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use itertools::{Either, Itertools};
 use wholestage_runtime::batch::{Batch, Shape};
-use wholestage_runtime::vector::{Filter, Mask, Simd, Test};
+use wholestage_runtime::vector::Filter;
 
 use super::{Bucketing, FileFormat, FileReader, Snapshot};
 use crate::expr::{Column, Expr};
+use crate::sources::filtering::{columns_read, passing, renumbered};
 use crate::sources::{Consume, Reader, ScanRequest};
 use crate::types::{Field, Result};
 
@@ -68,23 +69,17 @@ impl PartitionedReader {
 
     /// `filter` in terms of the stored columns, or else whether `file` may pass it.
     fn translate(&self, filter: &Filter, file: usize) -> Either<Filter, bool> {
-        let test = match filter.test {
-            Test::Compare(comparison, other) => {
-                match (self.columns[filter.column], self.columns[other]) {
-                    (Origin::Stored(_), Origin::Stored(other)) => Test::Compare(comparison, other),
-                    _ => return Either::Right(true),
-                }
+        let is_stored = |&column: &usize| matches!(self.columns[column], Origin::Stored(_));
+        match *columns_read(filter).collect_vec() {
+            ref columns if columns.iter().all(is_stored) => {
+                let stored = (0..self.columns.len()).filter(is_stored).collect_vec();
+                Either::Left(renumbered(filter, &stored))
             }
-            _ => filter.test.clone(),
-        };
-        match self.columns[filter.column] {
-            Origin::Stored(column) => Either::Left(Filter { column, test, ..filter.clone() }),
-            Origin::Key(key) => {
+            [column] if let Origin::Key(key) = self.columns[column] => {
                 let row = Batch::new(vec![self.snapshot.partitions.repeat(key, file, 1)], 1);
-                let mut mask = Mask::all(0..1, Simd::PORTABLE);
-                Filter { column: 0, ..filter.clone() }.apply(&row, &mut mask);
-                Either::Right(mask.count() > 0)
+                Either::Right(!passing(&[renumbered(filter, &[column])], &row).is_empty())
             }
+            _ => Either::Right(true),
         }
     }
 }

@@ -6,10 +6,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::column_index::{ColumnIndexMetaData, PrimitiveColumnIndex};
 use wholestage_runtime::batch::Bounds;
 use wholestage_runtime::value::float_ordinal;
-use wholestage_runtime::vector::{Filter, Test, Verdict};
+use wholestage_runtime::vector::{Filter, Test};
 
 use super::plain::Plain;
 use crate::expr::{Column, Comparison, Expr, ExprKind};
+use crate::sources::filtering::may_pass;
 use crate::types::Value;
 
 #[derive(Clone, Debug)]
@@ -94,9 +95,7 @@ impl Extent {
     }
 
     pub fn may_pass(&self, filter: &Filter) -> bool {
-        let words =
-            self.bounds().and_then(|(min, max)| min.try_into().ok().zip(max.try_into().ok()));
-        words.is_none_or(|words| filter.judge(words, self.may_be_null) != Verdict::NonePass)
+        may_pass(filter, self.bounds(), self.may_be_null)
     }
 
     /// Whether some value may stand in `comparison` to `literal`.

@@ -18,10 +18,8 @@ use super::pages::Pages;
 use super::sieve::Sieve;
 use super::source::Source;
 use crate::sources::files::Fault;
+use crate::sources::filtering::MAX_SHARE_KEPT;
 use crate::sources::table::BATCH_ROWS;
-
-/// Picking out the survivors of a filter that keeps more than this costs more than it saves.
-const MAX_SHARE_KEPT: f32 = 0.6;
 
 /// Some rows of one row group of an open file.
 pub struct Span<'a> {

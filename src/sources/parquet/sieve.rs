@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use wholestage_runtime::batch::Batch;
-use wholestage_runtime::vector::{Filter, Mask, Simd, Test};
-use wholestage_runtime::workers::chunks;
+use wholestage_runtime::vector::Filter;
 
 use super::column::Cursor;
 use crate::sources::files::Fault;
+use crate::sources::filtering::{columns_read, passing, renumbered};
 
 pub struct Sieve {
     /// The positions in the scan of the columns that `filters` know as 0 and 1.
@@ -27,11 +27,8 @@ impl Sieve {
     pub fn all(filters: &[Filter], rows: usize) -> Vec<Sieve> {
         let mut sieves: Vec<Sieve> = Vec::new();
         for filter in filters {
-            let (columns, test) = match filter.test {
-                Test::Compare(how, other) => (vec![filter.column, other], Test::Compare(how, 1)),
-                _ => (vec![filter.column], filter.test.clone()),
-            };
-            let filter = Filter { column: 0, test, ..filter.clone() };
+            let columns = columns_read(filter).collect_vec();
+            let filter = renumbered(filter, &columns);
             match sieves.iter_mut().find(|sieve| sieve.columns == columns) {
                 Some(sieve) => sieve.filters.push(filter),
                 None => sieves.push(Sieve {
@@ -83,16 +80,6 @@ impl Sieve {
         self.share_kept = kept.len() as f32 / rows as f32;
         Ok(kept)
     }
-}
-
-fn passing(filters: &[Filter], batch: &Batch) -> Vec<u32> {
-    let (simd, mut rows) = (Simd::detect(), Vec::new());
-    for block in chunks(0..batch.len, Mask::ROWS) {
-        let mut mask = Mask::all(block, simd);
-        filters.iter().for_each(|filter| filter.apply(batch, &mut mask));
-        mask.select_into(&mut rows);
-    }
-    rows
 }
 
 /// The rows whose verdict is 1, chosen without a branch.
