@@ -76,7 +76,7 @@ impl Json {
             }
             Ok((merged, used))
         };
-        let types = opening.workers()?.try_map(framing.parts(opening.files)?, |part| {
+        let types = opening.workers.try_map(framing.parts(opening.files)?, |part| {
             let mut types = Vec::new();
             part.parse(&type_of_block, &mut |found| ControlFlow::Continue(types.push(found)))?;
             Ok(types)

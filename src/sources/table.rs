@@ -80,3 +80,13 @@ pub trait Reader: Send + Sync {
 }
 
 pub type Consume<'a> = &'a mut dyn FnMut(&Batch) -> ControlFlow<()>;
+
+/// The batches that `read` passes on.
+pub(super) fn collect(read: impl FnOnce(Consume) -> Result<()>) -> Result<Vec<Batch>> {
+    let mut batches = Vec::new();
+    read(&mut |batch| {
+        batches.push(batch.clone());
+        ControlFlow::Continue(())
+    })?;
+    Ok(batches)
+}

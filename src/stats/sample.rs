@@ -9,8 +9,8 @@ use crate::types::{DataType, Field, Value};
 
 const SAMPLE_ROWS: usize = 2048;
 /// Where single rows are dear to reach, so many runs of so many rows are read.
-pub const WINDOWS: usize = 12;
-pub const WINDOW_ROWS: usize = 2048;
+pub const WINDOWS: usize = 8;
+pub const WINDOW_ROWS: usize = 4096;
 
 /// Ascending row numbers, one from each of two thousand equal stretches of a table. Its place in
 /// the stretch varies, lest the sample fall in step with a pattern in the rows.

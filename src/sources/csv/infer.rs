@@ -100,7 +100,7 @@ pub fn spellings(
         false => (parts.len().div_ceil(SAMPLED_BLOCKS), SAMPLED_BLOCKS.div_ceil(parts.len())),
     };
     let candidates = Candidates::new(csv, opening, exhaustive, zone)?;
-    let found = opening.workers()?.try_map(parts.iter().step_by(step), |part| {
+    let found = opening.workers.try_map(parts.iter().step_by(step), |part| {
         let mut found = Vec::new();
         part.parse(&|block| candidates.weigh(csv, block), &mut |evidence| {
             found.push(evidence);

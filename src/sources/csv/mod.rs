@@ -203,18 +203,13 @@ impl Csv {
     fn grid(&self, block: &Block) -> Parsed<Grid> {
         let mut grid = Grid::with_capacity(block.text.len() / 4);
         let Some(mut at) = self.first_row(block)? else { return Ok((grid, 0)) };
-        let mut row = 0;
-        while let Some(end) = self.dialect.record(block, at, &mut grid) {
-            let (first, last) = (grid[row], grid[grid.len() - 1]);
-            if grid.len() - row != self.names.len()
-                || first.start == first.end
-                || last.form == Form::Unclosed
-            {
-                self.mend(&mut grid, row)?;
-            }
-            (at, row) = (end, grid.len());
+        loop {
+            at = self.dialect.plain_records(block.text.as_bytes(), at, self.names.len(), &mut grid);
+            let row = grid.len();
+            let Some(end) = self.dialect.record(block, at, &mut grid) else { return Ok((grid, at)) };
+            self.mend(&mut grid, row)?;
+            at = end;
         }
-        Ok((grid, at))
     }
 
     /// Pads, cuts or drops the last record of `grid`, which starts at `row` and may be irregular.
@@ -254,10 +249,11 @@ impl Csv {
     ) -> impl ExactSizeIterator<Item = Option<Cow<'a, str>>> {
         let text = block.text;
         grid.chunks_exact(self.names.len()).map(move |row| {
-            let cell = match row[column] {
-                Cell { start, end, form: Form::Bare } if start == end => return None,
-                Cell { start, end, .. } if start == end => Cow::from(&self.empty),
-                cell => cell.text(text),
+            let Cell { start, end, form } = row[column];
+            let cell = match (&text[start as usize..end as usize], form) {
+                (bare, Form::Bare) => Some(self.dialect.trim(bare)).filter(|bare| !bare.is_empty())?.into(),
+                ("", _) => Cow::from(&self.empty),
+                _ => row[column].text(text),
             };
             Some(cell).filter(|cell| *cell != self.null)
         })

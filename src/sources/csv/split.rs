@@ -83,6 +83,39 @@ impl Dialect {
         })
     }
 
+    /// Appends the cells of the records from `at`, untrimmed, for as long as each has `width` of
+    /// them, no quote, and a first byte that is nothing special. Returns where the last one ends.
+    pub fn plain_records(&self, bytes: &[u8], at: usize, width: usize, cells: &mut Vec<Cell>) -> usize {
+        let &[separator] = self.separator.as_bytes() else { return at };
+        let is_plain = |first: u8| first > b' ' && first != separator && Some(first) != self.comment;
+        let wanted = [separator, b'\n', b'\r', self.quote.unwrap_or(separator)];
+        let (mut record, mut start, mut row) = (at, at, cells.len());
+        'chunks: for (number, chunk) in bytes[at..].as_chunks().0.iter().enumerate() {
+            let mut marks = positions(chunk, wanted);
+            while marks != 0 {
+                let end = at + 64 * number + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                cells.push(Cell::new(start, end, Form::Bare));
+                start = end + 1;
+                match bytes[end] {
+                    byte if byte == separator => continue,
+                    b'\n' | b'\r' if end == record => cells.truncate(row),
+                    b'\n' | b'\r' if cells.len() == row + width && is_plain(bytes[record]) => {}
+                    _ => break 'chunks,
+                }
+                (record, row) = (start, cells.len());
+            }
+        }
+        cells.truncate(row);
+        record
+    }
+
+    #[inline]
+    pub fn trim<'a>(&self, bare: &'a str) -> &'a str {
+        let bare = if self.trims_start { bare.trim_ascii_start() } else { bare };
+        if self.trims_end { bare.trim_ascii_end() } else { bare }
+    }
+
     /// Appends the cells of the first record from `at` that is not blank or a comment, and returns
     /// where it ends. `None` if the block has no whole record left.
     #[inline]
@@ -207,23 +240,20 @@ impl Escapes {
     }
 }
 
-/// The position from `at` of the first `wanted` or line break, or else the end. Cells are too short
-/// for a call to pay, so this looks at a word at a time.
+/// A bit for each byte that is one of `wanted`.
 #[inline(always)]
-fn find(bytes: &[u8], mut at: usize, wanted: u8) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    while let Some(word) = bytes[at..].first_chunk() {
-        let word = u64::from_le_bytes(*word);
-        // The lowest high bit that is set marks the first byte that equals `byte`.
-        let matches = |byte: u8| {
-            let difference = word ^ (ONES * u64::from(byte));
-            difference.wrapping_sub(ONES) & !difference
-        };
-        let found = (matches(wanted) | matches(b'\n') | matches(b'\r')) & (ONES << 7);
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
-        }
-        at += 8;
+fn positions(chunk: &[u8; 64], wanted: [u8; 4]) -> u64 {
+    let mut found = [0; 64];
+    for (found, &byte) in found.iter_mut().zip(chunk) {
+        *found = wanted.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted));
     }
+    // Multiplying gathers the low bits of 8 bytes in the top one.
+    let eight = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    found.as_chunks().0.iter().rev().fold(0, |bits, bytes| bits << 8 | eight(bytes))
+}
+
+/// The position from `at` of the first `wanted` or line break, or else the end.
+#[inline]
+fn find(bytes: &[u8], at: usize, wanted: u8) -> usize {
     at + bytes[at..].iter().take_while(|&&byte| ![wanted, b'\n', b'\r'].contains(&byte)).count()
 }

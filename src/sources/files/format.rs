@@ -78,17 +78,13 @@ pub struct Opening<'a> {
     /// The columns that the files hold, unless they are to be inferred.
     pub declared: Option<Vec<Field>>,
     pub settings: &'a Settings,
+    pub workers: &'a Workers,
 }
 
 /// A format with its options, and the columns that its files hold; none if nothing tells.
 pub type Opened = (Box<dyn FileFormat>, Vec<Field>);
 
 impl Opening<'_> {
-    pub fn workers(&self) -> Result<Workers> {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        Workers::new(self.settings.threads.unwrap_or_else(cores))
-    }
-
     /// What `look` makes of the start of the first file of text that is not empty.
     pub fn peek<T>(
         &self,
@@ -110,7 +106,12 @@ impl Opening<'_> {
 
 /// `fields` are all that the table expects its files to hold.
 pub trait FileFormat: Debug + Send + Sync {
-    fn sample(&self, files: &[Arc<DataFile>], fields: &[Field]) -> Result<Sample>;
+    fn sample(
+        &self,
+        files: &[Arc<DataFile>],
+        fields: &[Field],
+        workers: &Workers,
+    ) -> Result<Sample>;
 
     fn scan(
         &self,

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use itertools::Itertools;
 use wholestage_runtime::kernels::records::Options;
+use wholestage_runtime::workers::Workers;
 
 pub use self::buckets::Bucketing;
 pub use self::format::Format;
@@ -80,6 +81,7 @@ impl FileTable {
             detect: options.flag("detect", source.format.is_none())?,
             declared: source.fields.map(|fields| fields.into_iter().filter(is_stored).collect()),
             files: &files,
+            workers: &workers(settings)?,
             options,
             settings,
         })?;
@@ -128,7 +130,8 @@ impl FileTable {
     }
 
     fn estimate(&self, snapshot: &Snapshot) -> Result<TableStatistics> {
-        let sample = self.format.sample(&snapshot.files, &self.fields[..self.stored_fields])?;
+        let stored = &self.fields[..self.stored_fields];
+        let sample = self.format.sample(&snapshot.files, stored, &workers(&self.settings)?)?;
         let windows = sample.windows.into_iter().map(|(file, mut window)| {
             let keys = 0..self.fields.len() - self.stored_fields;
             window
@@ -144,6 +147,12 @@ impl FileTable {
         }
         Ok(statistics)
     }
+}
+
+/// For the work that is done before any query runs.
+fn workers(settings: &Settings) -> Result<Workers> {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    Workers::new(settings.threads.unwrap_or_else(cores))
 }
 
 fn no_columns(path: &str) -> Error {

@@ -7,7 +7,6 @@ mod pile;
 #[cfg(test)]
 mod tests;
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -17,8 +16,8 @@ use wholestage_runtime::workers::{Workers, chunks};
 
 use self::builder::ColumnBuilder;
 use self::piece::Piece;
-use super::table::MORSEL_ROWS;
-use super::{Reader, Scan, ScanRequest, Table};
+use super::table::{MORSEL_ROWS, collect};
+use super::{Scan, ScanRequest, Table};
 use crate::expr::Column;
 use crate::stats::{self, ColumnStatistics, TableStatistics};
 use crate::types::{Error, Field, Result};
@@ -67,7 +66,7 @@ impl MemoryTable {
                 Ok(MemoryTable { fields, relation, statistics: table.statistics() })
             }
             Scan::Stream(reader) => {
-                let read = |morsel| read_morsel(&*reader, morsel);
+                let read = |morsel| collect(|consume| reader.read(morsel, consume));
                 MemoryTable::build(fields, reader.morsels(), &read, workers)
             }
         }
@@ -127,15 +126,6 @@ fn with_sample(mut columns: Vec<ColumnStatistics>, relation: &Relation) -> Table
         column.min_max = column.min_max.take().or_else(|| stats::min_max(sample));
     }
     TableStatistics { rows: relation.len as f64, columns, sample: Some(sample) }
-}
-
-fn read_morsel(reader: &dyn Reader, morsel: usize) -> Result<Vec<Batch>> {
-    let mut batches = Vec::new();
-    reader.read(morsel, &mut |batch| {
-        batches.push(batch.clone());
-        ControlFlow::Continue(())
-    })?;
-    Ok(batches)
 }
 
 impl Table for MemoryTable {

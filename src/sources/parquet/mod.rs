@@ -58,10 +58,15 @@ fn infer(opening: &Opening) -> Result<Vec<Field>> {
 }
 
 impl FileFormat for Parquet {
-    fn sample(&self, files: &[Arc<DataFile>], fields: &[Field]) -> Result<Sample> {
-        let (all, workers) = ((0..fields.len()).collect_vec(), Workers::new(1)?);
-        ParquetReader::new(*self, files, fields, &ScanRequest::unfiltered(&all, &[], &workers))?
-            .sample()
+    fn sample(
+        &self,
+        files: &[Arc<DataFile>],
+        fields: &[Field],
+        workers: &Workers,
+    ) -> Result<Sample> {
+        let all = (0..fields.len()).collect_vec();
+        let request = ScanRequest::unfiltered(&all, &[], workers);
+        ParquetReader::new(*self, files, fields, &request)?.sample(workers)
     }
 
     fn scan(

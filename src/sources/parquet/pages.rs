@@ -1,5 +1,6 @@
 //! The pages of one flat column chunk. None is read or decompressed until a row of it is wanted.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding};
@@ -14,6 +15,11 @@ use super::{hybrid, snappy};
 use crate::sources::files::Fault;
 
 const TRUNCATED: &str = "a page is cut short";
+
+thread_local! {
+    /// Each page is decompressed into this, which so stays in cache and is never cleared again.
+    static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 /// The rows of one page.
 pub enum Decoded {
@@ -30,7 +36,6 @@ pub struct Pages {
     optional: bool,
     /// Whether `reader` hands over pages that are still compressed.
     snappy: bool,
-    buffer: Vec<u8>,
     /// Until it is first needed.
     dictionary_page: Option<Page>,
     dictionary_len: usize,
@@ -72,7 +77,6 @@ impl Pages {
             dictionary_len: dictionary_page.as_ref().map_or(0, |page| page.num_values() as usize),
             optional: chunk.column_descr().max_def_level() > 0,
             bounds,
-            buffer: Vec::new(),
             reader,
             plain,
             snappy,
@@ -85,8 +89,10 @@ impl Pages {
         let Some(page) = self.dictionary_page.take().filter(|page| page.num_values() > 0) else {
             return self.plain.decode(&[0; 16], 1, self.bounds);
         };
-        let bytes = decompress(page.buffer(), self.snappy, &mut self.buffer)?;
-        self.plain.decode(bytes, self.dictionary_len, self.bounds)
+        BUFFER.with_borrow_mut(|buffer| {
+            let bytes = decompress(page.buffer(), self.snappy, buffer)?;
+            self.plain.decode(bytes, self.dictionary_len, self.bounds)
+        })
     }
 
     /// The number of rows in the next page.
@@ -101,7 +107,11 @@ impl Pages {
 
     pub fn decode(&mut self) -> Result<Decoded, Fault> {
         let page = self.reader.get_next_page()?.ok_or(TRUNCATED)?;
-        let (levels, body) = split(&page, self.optional, self.snappy, &mut self.buffer)?;
+        BUFFER.with_borrow_mut(|buffer| self.decode_page(&page, buffer))
+    }
+
+    fn decode_page(&self, page: &Page, buffer: &mut Vec<u8>) -> Result<Decoded, Fault> {
+        let (levels, body) = split(page, self.optional, self.snappy, buffer)?;
         let rows = page.num_values() as usize;
         let nulls = if self.optional { hybrid::null_flags(levels, rows)? } else { None };
         let present = rows - nulls.iter().flatten().map(|&null| usize::from(null)).sum::<usize>();

@@ -1,10 +1,9 @@
 //! Values in the PLAIN encoding, decoded straight into the layout in which they are wanted.
 
 use arrow_schema::{DataType as Arrow, TimeUnit};
-use bytemuck::{Pod, pod_read_unaligned};
 use parquet::basic::Type as Physical;
 use parquet::schema::types::ColumnDescriptor;
-use wholestage_runtime::batch::{Bounds, Integer, Layout, Strings, Values};
+use wholestage_runtime::batch::{Bounds, Layout, Strings, Values};
 use wholestage_runtime::match_integer_layout;
 
 use crate::sources::files::Fault;
@@ -29,7 +28,7 @@ impl Plain {
     pub fn of(leaf: &ColumnDescriptor, arrow: &Arrow) -> Option<Plain> {
         use Arrow::*;
         Some(match (leaf.physical_type(), arrow) {
-            _ if leaf.max_rep_level() > 0 || cfg!(target_endian = "big") => return None,
+            _ if leaf.max_rep_level() > 0 => return None,
             (Physical::INT32, Int8 | Int16 | Int32 | Date32 | Decimal128(..)) => Plain::Int32,
             (Physical::INT64, Int64 | Decimal128(..)) => Plain::Int64,
             (Physical::INT64, Timestamp(TimeUnit::Microsecond, _)) => Plain::Int64,
@@ -66,40 +65,52 @@ impl Plain {
         bounds: Option<Bounds>,
     ) -> Result<(Values, bool), Fault> {
         let fixed = |width: usize| bytes.get(..count * width).ok_or(TRUNCATED);
-        let limits = bounds.unwrap_or((i128::MIN, i128::MAX));
         Ok(match self {
-            Plain::Int32 => narrowed(little_endian::<i32>(fixed(4)?), limits),
-            Plain::Int64 => narrowed(little_endian::<i64>(fixed(8)?), limits),
+            Plain::Int32 => narrowed(each(fixed(4)?, i32::from_le_bytes).map(i64::from), bounds),
+            Plain::Int64 => narrowed(each(fixed(8)?, i64::from_le_bytes), bounds),
             Plain::BigEndian(width) => {
-                narrowed(fixed(width)?.chunks_exact(width).map(big_endian), limits)
+                let ints = Vec::from_iter(fixed(width)?.chunks_exact(width).map(big_endian));
+                match width {
+                    ..=8 => narrowed(ints.iter().map(|&int| int as i64), bounds),
+                    _ => (ints.into(), false),
+                }
             }
-            Plain::Float => (Vec::from_iter(little_endian::<f32>(fixed(4)?)).into(), true),
-            Plain::Double => (Vec::from_iter(little_endian::<f64>(fixed(8)?)).into(), true),
+            Plain::Float => (Vec::from_iter(each(fixed(4)?, f32::from_le_bytes)).into(), true),
+            Plain::Double => (Vec::from_iter(each(fixed(8)?, f64::from_le_bytes)).into(), true),
             Plain::Utf8 => (valid_utf8(strings(bytes, count)?)?.into(), true),
             Plain::Binary => (strings(bytes, count)?.into(), true),
         })
     }
 }
 
-fn little_endian<T: Pod>(bytes: &[u8]) -> impl Iterator<Item = T> + Clone {
-    (0..bytes.len() / size_of::<T>())
-        .map(|at| pod_read_unaligned(&bytes[at * size_of::<T>()..][..size_of::<T>()]))
+fn each<T, const N: usize>(
+    bytes: &[u8],
+    read: impl Fn([u8; N]) -> T + Clone,
+) -> impl Iterator<Item = T> + Clone {
+    bytes.as_chunks().0.iter().copied().map(read)
 }
 
 fn big_endian(bytes: &[u8]) -> i128 {
     bytes[1..].iter().fold((bytes[0] as i8).into(), |int, &byte| int << 8 | i128::from(byte))
 }
 
-fn narrowed<S: Integer>(ints: impl Iterator<Item = S> + Clone, bounds: Bounds) -> (Values, bool) {
-    let (min, max) = (bounds.0.max(S::MIN.into()), bounds.1.min(S::MAX.into()));
-    let (low, high) = (S::truncate(min), S::truncate(max));
-    let mut fit = min <= max;
-    let checked = ints.clone().inspect(|&int| fit &= (low <= int) & (int <= high));
-    let narrow: Values = match_integer_layout!(Layout::holding((min, max)),
-        T => Vec::from_iter(checked.map(|int| T::truncate(int.into()))).into(),
+fn narrowed(ints: impl Iterator<Item = i64> + Clone, bounds: Option<Bounds>) -> (Values, bool) {
+    let (layout, (min, max)) = match bounds {
+        Some((min, max)) if min >= -(1 << 62) && max < 1 << 62 => {
+            (Layout::holding((min, max)), (min as i64, max as i64))
+        }
+        _ => {
+            let any_word = |(min, max)| min <= i128::from(i64::MIN) && i128::from(i64::MAX) <= max;
+            return (Vec::from_iter(ints).into(), bounds.is_none_or(any_word));
+        }
+    };
+    // An integer out of bounds makes a difference negative. Unlike comparing, this vectorizes.
+    let signs =
+        ints.clone().fold(0, |signs, int| signs | int.wrapping_sub(min) | max.wrapping_sub(int));
+    match_integer_layout!(if signs < 0 { Layout::I64 } else { layout },
+        T => (Vec::from_iter(ints.map(|int| int as T)).into(), signs >= 0),
         _ => unreachable!("bounds have an integer layout"),
-    );
-    if fit { (narrow, true) } else { (Vec::from_iter(ints).into(), false) }
+    )
 }
 
 /// Each string comes after its length.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parquet::file::metadata::ColumnChunkMetaData;
-use wholestage_runtime::batch::{Batch, Shape, Values};
+use wholestage_runtime::batch::{Shape, Values};
 use wholestage_runtime::vector::Filter;
 use wholestage_runtime::workers::{Workers, chunks};
 
@@ -20,10 +20,10 @@ use super::source::Source;
 use crate::expr::Column;
 use crate::sources::dictionary::Dictionary;
 use crate::sources::files::{DataFile, FileReader, Sample};
-use crate::sources::table::MORSEL_ROWS;
+use crate::sources::table::{MORSEL_ROWS, collect};
 use crate::sources::{Consume, Reader, ScanRequest};
 use crate::stats::{self, WINDOW_ROWS, WINDOWS};
-use crate::types::{DataType, Field, Result};
+use crate::types::{DataType, Field, Result, Value};
 
 /// A row group is cut into morsels if it has more rows than this, though each then decodes the
 /// dictionaries again.
@@ -169,35 +169,34 @@ impl ParquetReader {
         Ok(())
     }
 
-    /// All rows if they are few, or else some windows spread evenly over them.
-    pub fn sample(self) -> Result<Sample> {
-        let rows = row_count(&self.morsels);
-        let mut windows = Vec::new();
-        let (mut first, mut next) = (0, 0);
-        let stride = (rows / WINDOWS).max(WINDOW_ROWS);
-        for morsel in &self.morsels {
-            let end = first + morsel.rows.len();
-            while next < end {
-                let start = morsel.rows.start + next - first;
-                let rows = start..morsel.rows.end.min(start + WINDOW_ROWS);
-                next += if stride == WINDOW_ROWS { rows.len() } else { stride };
-                let mut batches: Vec<Batch> = Vec::new();
-                self.read_morsel(&Morsel { rows, ..*morsel }, &[], &mut |batch| {
-                    batches.push(batch.clone());
-                    std::ops::ControlFlow::Continue(())
-                })?;
-                let types = self.promises.iter().map(|promise| &promise.data_type);
-                windows.push((morsel.file, stats::concat(types, &batches)));
-            }
-            first = end;
+    pub fn sample(self, workers: &Workers) -> Result<Sample> {
+        let types = || self.promises.iter().map(|promise| &promise.data_type);
+        let windows = workers.try_map(self.windows(), |window| {
+            let batches = collect(|consume| self.read_morsel(&window, &[], consume))?;
+            Ok((window.file, stats::concat(types(), &batches)))
+        })?;
+        let is_known = |(_, max): &(Value, Value)| !max.as_float().is_some_and(f64::is_nan);
+        let extremes = self.extents.into_iter().map(|extent| extent.range.filter(is_known));
+        Ok(Sample { rows: row_count(&self.morsels) as f64, windows, extremes: extremes.collect() })
+    }
+
+    /// All rows if they are few, or else some runs of them spread evenly.
+    fn windows(&self) -> Vec<Morsel> {
+        let stride = row_count(&self.morsels).div_ceil(WINDOWS);
+        if stride <= 4 * WINDOW_ROWS && self.morsels.len() <= 4 * WINDOWS {
+            return self.morsels.clone();
         }
-        let extremes = self.extents.into_iter().map(|extent| extent.range);
-        let known = |(_, max): &(_, crate::types::Value)| !max.as_float().is_some_and(f64::is_nan);
-        Ok(Sample {
-            rows: rows as f64,
-            windows,
-            extremes: extremes.map(|e| e.filter(known)).collect(),
-        })
+        let (mut windows, mut ahead) = (Vec::new(), stride / 2);
+        for morsel in &self.morsels {
+            while ahead < morsel.rows.len() {
+                let start = morsel.rows.start + ahead;
+                let rows = start..morsel.rows.end.min(start + WINDOW_ROWS.min(stride));
+                windows.push(Morsel { rows, ..*morsel });
+                ahead += stride;
+            }
+            ahead -= morsel.rows.len();
+        }
+        windows
     }
 }
 

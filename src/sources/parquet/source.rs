@@ -47,8 +47,13 @@ impl ChunkReader for Source {
         if start.saturating_add(length as u64) > self.len {
             return Err(ParquetError::EOF("data lies beyond the end of the file".into()));
         }
-        let mut bytes = vec![0; length];
-        self.from(start).read_exact(&mut bytes)?;
+        // Where it can, it reads into memory that was not cleared first.
+        let mut bytes = Vec::with_capacity(length);
+        #[cfg(unix)]
+        rustix::io::pread(&*self.file, rustix::buffer::spare_capacity(&mut bytes), start).ok();
+        let read = bytes.len().min(length);
+        bytes.resize(length, 0);
+        self.from(start + read as u64).read_exact(&mut bytes[read..])?;
         Ok(bytes.into())
     }
 }

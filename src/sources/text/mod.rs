@@ -10,6 +10,7 @@ use encoding_rs::Encoding;
 use itertools::Itertools;
 use wholestage_runtime::batch::{Batch, Rows, Shape};
 use wholestage_runtime::kernels::records::Options;
+use wholestage_runtime::workers::Workers;
 
 pub use self::blocks::{Block, Framing, Part};
 use super::files::{DataFile, FileFormat, FileReader, Sample, invalid_option};
@@ -84,7 +85,7 @@ impl Debug for TextFormat {
 }
 
 impl FileFormat for TextFormat {
-    fn sample(&self, files: &[Arc<DataFile>], fields: &[Field]) -> Result<Sample> {
+    fn sample(&self, files: &[Arc<DataFile>], fields: &[Field], _: &Workers) -> Result<Sample> {
         let parse = self.records.clone().parser(fields, &(0..fields.len()).collect_vec())?;
         let parts = self.framing.parts(files)?;
         let (mut windows, mut rows, mut bytes) = (Vec::new(), 0, 0);
