@@ -64,6 +64,5 @@ impl Session {
 }
 
 fn engine_for(settings: &Settings) -> Result<Arc<Engine>> {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    Engine::new(settings.threads.unwrap_or_else(cores)).map(Arc::new)
+    Engine::new(settings.thread_count()).map(Arc::new)
 }

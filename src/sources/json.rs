@@ -78,7 +78,10 @@ impl Json {
         };
         let types = opening.workers.try_map(framing.parts(opening.files)?, |part| {
             let mut types = Vec::new();
-            part.parse(&type_of_block, &mut |found| ControlFlow::Continue(types.push(found)))?;
+            part.parse(&type_of_block, &mut |found| {
+                types.push(found);
+                ControlFlow::Continue(())
+            })?;
             Ok(types)
         })?;
         let merged = types.into_iter().flatten().fold(DataType::Null, Inference::merge);

@@ -127,6 +127,18 @@ fn rows_are_neither_lost_nor_repeated_where_a_file_is_cut() {
 }
 
 #[test]
+fn odd_rows_read_the_same_among_many_plain_ones() {
+    let odd = "2, b \r\n\n\"3\",\"c,\"\n,\n ,d\n4,e,\n";
+    let text = format!("k,s\n{}", format!("{}{odd}", "1,a\n".repeat(21)).repeat(40));
+    let folder = Folder::with(&[("t.csv", text)]);
+    let groups = query(
+        folder.table("t.csv").unwrap(),
+        "SELECT k, s, count(*) FROM t GROUP BY ALL ORDER BY s",
+    );
+    assert_eq!(groups, ["1 a 840", "2 b 40", "3 c, 40", "NULL d 40", "4 e 40"]);
+}
+
+#[test]
 fn json_reads_the_same_in_any_layout() {
     let records = [r#"{"id": 1, "tags": ["a}"]}"#, r#"{"late": {"x": 0.5}, "id": 2}"#];
     let expected =

@@ -206,7 +206,9 @@ impl Csv {
         loop {
             at = self.dialect.plain_records(block.text.as_bytes(), at, self.names.len(), &mut grid);
             let row = grid.len();
-            let Some(end) = self.dialect.record(block, at, &mut grid) else { return Ok((grid, at)) };
+            let Some(end) = self.dialect.record(block, at, &mut grid) else {
+                return Ok((grid, at));
+            };
             self.mend(&mut grid, row)?;
             at = end;
         }
@@ -251,7 +253,9 @@ impl Csv {
         grid.chunks_exact(self.names.len()).map(move |row| {
             let Cell { start, end, form } = row[column];
             let cell = match (&text[start as usize..end as usize], form) {
-                (bare, Form::Bare) => Some(self.dialect.trim(bare)).filter(|bare| !bare.is_empty())?.into(),
+                (bare, Form::Bare) => {
+                    Some(self.dialect.trim(bare)).filter(|bare| !bare.is_empty())?.into()
+                }
                 ("", _) => Cow::from(&self.empty),
                 _ => row[column].text(text),
             };

@@ -85,9 +85,16 @@ impl Dialect {
 
     /// Appends the cells of the records from `at`, untrimmed, for as long as each has `width` of
     /// them, no quote, and a first byte that is nothing special. Returns where the last one ends.
-    pub fn plain_records(&self, bytes: &[u8], at: usize, width: usize, cells: &mut Vec<Cell>) -> usize {
+    pub fn plain_records(
+        &self,
+        bytes: &[u8],
+        at: usize,
+        width: usize,
+        cells: &mut Vec<Cell>,
+    ) -> usize {
         let &[separator] = self.separator.as_bytes() else { return at };
-        let is_plain = |first: u8| first > b' ' && first != separator && Some(first) != self.comment;
+        let is_plain =
+            |first: u8| first > b' ' && first != separator && Some(first) != self.comment;
         let wanted = [separator, b'\n', b'\r', self.quote.unwrap_or(separator)];
         let (mut record, mut start, mut row) = (at, at, cells.len());
         'chunks: for (number, chunk) in bytes[at..].as_chunks().0.iter().enumerate() {
@@ -248,7 +255,8 @@ fn positions(chunk: &[u8; 64], wanted: [u8; 4]) -> u64 {
         *found = wanted.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted));
     }
     // Multiplying gathers the low bits of 8 bytes in the top one.
-    let eight = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let eight =
+        |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     found.as_chunks().0.iter().rev().fold(0, |bits, bytes| bits << 8 | eight(bytes))
 }
 

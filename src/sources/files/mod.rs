@@ -81,7 +81,7 @@ impl FileTable {
             detect: options.flag("detect", source.format.is_none())?,
             declared: source.fields.map(|fields| fields.into_iter().filter(is_stored).collect()),
             files: &files,
-            workers: &workers(settings)?,
+            workers: &Workers::new(settings.thread_count())?,
             options,
             settings,
         })?;
@@ -131,7 +131,11 @@ impl FileTable {
 
     fn estimate(&self, snapshot: &Snapshot) -> Result<TableStatistics> {
         let stored = &self.fields[..self.stored_fields];
-        let sample = self.format.sample(&snapshot.files, stored, &workers(&self.settings)?)?;
+        let sample = self.format.sample(
+            &snapshot.files,
+            stored,
+            &Workers::new(self.settings.thread_count())?,
+        )?;
         let windows = sample.windows.into_iter().map(|(file, mut window)| {
             let keys = 0..self.fields.len() - self.stored_fields;
             window
@@ -147,12 +151,6 @@ impl FileTable {
         }
         Ok(statistics)
     }
-}
-
-/// For the work that is done before any query runs.
-fn workers(settings: &Settings) -> Result<Workers> {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    Workers::new(settings.threads.unwrap_or_else(cores))
 }
 
 fn no_columns(path: &str) -> Error {

@@ -148,6 +148,10 @@ impl Setting {
 }
 
 impl Settings {
+    pub fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
     /// `SET key=value`. A key outside `spark.sql.` and `wholestage.` is the user's own.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let value = value.trim();
