@@ -15,6 +15,7 @@ pub const BUILD: f64 = 7.0;
 /// For each row that is written out and read back.
 pub const MATERIALIZE: f64 = 12.0;
 const BUILD_IN_ORDER: f64 = 1.0;
+const PROBE_IN_CACHE: f64 = 2.0;
 const SORT: f64 = 30.0;
 
 /// For each row of a join's table. Keys in order need no hashing, and a whole table is used where it
@@ -87,14 +88,15 @@ pub fn hash_join_cost(join: Join, builds_left: bool) -> f64 {
         build(sorted, is_whole_table(built), payload) + if keeps_built { MARK } else { 0.0 };
     let (rows, entries) = (probing.estimated_rows(), built.estimated_rows());
     let passing = if keeps_probing { 1.0 } else { join.share_with_partner(&keys) };
-    entries * entry + rows * (TEST + passing * probe(entries))
-        - (1.0 - passing) * after_scan(probing)
+    let in_order = sorted && keys.iter().any(|key| is_sorted(probing, &key.left));
+    let lookup = if in_order { PROBE_IN_CACHE } else { probe(entries) };
+    entries * entry + rows * (TEST + passing * lookup) - (1.0 - passing) * after_scan(probing)
 }
 
 /// For each row that is looked up in a table of `entries`, which may outgrow the caches.
 pub fn probe(entries: f64) -> f64 {
     match entries {
-        ..100_000.0 => 2.0,
+        ..100_000.0 => PROBE_IN_CACHE,
         ..1_000_000.0 => 4.0,
         _ => 7.0,
     }

@@ -1,5 +1,7 @@
 //! Each optimizer rule, with a query on which it fires and some on which it must not.
 
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 use wholestage::{Context, extension};
 
 use crate::support::{J, configured, explain, failure, query, tpch, without_ids};
@@ -23,7 +25,7 @@ fn optimized(context: &Context, sql: &str) -> String {
     without_ids(&frame.query_execution().optimized().unwrap().to_string())
 }
 
-fn sorted(context: &Context, sql: &str) -> Vec<String> {
+pub fn sorted(context: &Context, sql: &str) -> Vec<String> {
     let mut rows = query(context, sql);
     rows.sort();
     rows
@@ -254,4 +256,86 @@ fn deep_and_wide_queries_are_optimized() {
     let long_sum =
         format!("SELECT count(*) FROM t LEFT JOIN u ON a = c WHERE d {} > b", "+ 1 ".repeat(2000));
     assert_eq!(query(&context, &long_sum), ["2"]);
+}
+
+#[test]
+fn sums_are_taken_before_the_wide_columns_are_joined() {
+    let sql = "SELECT c_name, c_address, c_phone, c_comment, sum(o_totalprice) FROM customer JOIN orders ON c_custkey = o_custkey
+        WHERE o_orderdate < '1992-07-01' GROUP BY c_custkey, 1, 2, 3, 4";
+    let plan = optimized(&tables(), sql);
+    assert!(
+        plan.contains("Aggregate [o_custkey#L]") && plan.matches("Aggregate").count() == 1,
+        "{plan}"
+    );
+}
+
+/// Makes queries over `t` and `u` from a seed. Each gives two INT columns, `x` and `y`.
+struct Queries {
+    random: TestRng,
+    aliases: usize,
+}
+
+impl Queries {
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.next_u32() as usize % choices.len()].clone()
+    }
+
+    /// Something to select from, and its columns.
+    fn relation(&mut self, depth: u32) -> (String, Vec<String>) {
+        self.aliases += 1;
+        let alias = format!("r{}", self.aliases);
+        let source = match self.pick(&[0, 0, depth]) {
+            0 => self.pick(&["t", "u"]).into(),
+            _ => format!("({})", self.query(&[], depth - 1)),
+        };
+        (format!("{source} AS {alias}(x, y)"), vec![format!("{alias}.x"), format!("{alias}.y")])
+    }
+
+    fn condition(&mut self, own: &[String], outer: &[String], depth: u32) -> String {
+        let (a, b) = (self.pick(own), self.pick(&[own, outer, outer].concat()));
+        let (not, compared) = (self.pick(&["", "NOT"]), self.pick(&["=", "=", "<", "<=>", "<>"]));
+        match self.pick(&[0, 0, 1, 2, 3, 4, 5, 6][..if depth == 0 { 5 } else { 8 }]) {
+            0 => format!("{a} {compared} {b}"),
+            1 => format!("coalesce({a}, 1) {compared} 1"),
+            2 => format!("{a} IS {not} NULL"),
+            3 => format!("{not} ({a} > 1 OR {})", self.condition(own, outer, depth)),
+            4 => format!("{not} EXISTS ({})", self.query(own, depth - 1)),
+            5 => format!("({a}, {}) {not} IN ({})", self.pick(own), self.query(own, depth - 1)),
+            _ => format!("{a} {compared} (SELECT count(x) FROM ({}))", self.query(own, depth - 1)),
+        }
+    }
+
+    fn query(&mut self, outer: &[String], depth: u32) -> String {
+        let (mut from, mut own) = self.relation(depth);
+        for _ in 0..self.pick(&[0, 1, 2]) {
+            let (kind, (right, columns)) =
+                (self.pick(&["", "", "LEFT", "RIGHT", "FULL"]), self.relation(depth));
+            from = format!(
+                "{from} {kind} JOIN {right} ON {} = {}",
+                self.pick(&own),
+                self.pick(&columns)
+            );
+            own.extend(columns);
+        }
+        let rows = format!("FROM {from} WHERE {}", self.condition(&own, outer, depth));
+        let (x, y) = (self.pick(&own), self.pick(&own));
+        match self.pick(&[0, 0, 1, 2, 3]) {
+            0 => format!("SELECT {x} x, {y} y {rows}"),
+            1 => format!("SELECT DISTINCT {x} x, {y} y {rows}"),
+            2 => format!("SELECT {x} x, int(count({y})) y {rows} GROUP BY {x}"),
+            _ => format!("SELECT {x} x, {y} y {rows} ORDER BY 1, 2 LIMIT 3"),
+        }
+    }
+}
+
+#[test]
+fn random_queries_give_the_same_rows_without_the_optional_rules() {
+    let with = tables();
+    let without = configured(&with, &[(EXCLUDED_RULES, &extension::optional_rules().join(","))]);
+    let mut queries =
+        Queries { random: TestRng::deterministic_rng(RngAlgorithm::ChaCha), aliases: 0 };
+    for _ in 0..120 {
+        let sql = queries.query(&[], 1);
+        assert_eq!(sorted(&with, &sql), sorted(&without, &sql), "{sql}");
+    }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Barrier, Once};
 use wholestage::extension::{Plan, optional_rules};
 use wholestage::{Context, DataFrame, PlanningTracker};
 
+use crate::rules::sorted;
 use crate::support::{D, J, K, query, tpch, without_ids};
 
 const EXCLUDED_RULES: &str = "spark.sql.optimizer.excludedRules";
@@ -47,12 +48,6 @@ fn phases(frame: &DataFrame) -> Vec<&'static str> {
     let mut phases = Vec::from_iter(frame.query_execution().tracker().phases());
     phases.sort_by_key(|(_, phase)| phase.start);
     phases.into_iter().map(|(name, _)| name).collect()
-}
-
-fn sorted(context: &Context, sql: &str) -> Vec<String> {
-    let mut rows = query(context, sql);
-    rows.sort();
-    rows
 }
 
 fn standard_error(args: &[&str]) -> String {

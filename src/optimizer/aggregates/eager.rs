@@ -32,7 +32,8 @@ pub fn aggregate_below_joins(plan: &Plan) -> Option<Plan> {
         .descend(&calls, &mut sites);
 
     let grouping = cost::group(keys.iter().map(|key| &key.expr), aggregate.input().estimate());
-    let gains = sites.into_iter().map(|site| (site.gain(&calls, grouping), site));
+    let determined = aggregate.dependencies().closure(keys.iter().map(|key| key.column.id));
+    let gains = sites.into_iter().map(|site| (site.gain(&calls, grouping, &determined), site));
     let (_, site) =
         gains.filter(|(gain, _)| *gain > LEAST_GAIN).max_by(|a, b| a.0.total_cmp(&b.0))?;
 
@@ -156,10 +157,13 @@ impl<'a> Site<'a> {
         self.plan.output().iter().filter(|column| read.remove(&column.id)).cloned().collect()
     }
 
-    /// How many times cheaper one of its rows gets, if `grouping` is what the aggregate above pays to find
-    /// a group. The key filters of the joins pass through the early aggregate, so they thin both plans alike.
-    fn gain(&self, calls: &[Call], grouping: f64) -> f64 {
-        let keys = Vec::from_iter(self.keys(calls).iter().map(Column::expr));
+    /// How many times cheaper one of its rows gets. The aggregate above pays `grouping` to find a group,
+    /// and has nothing left to merge if its keys have `determined` the early ones. The key filters of the
+    /// joins pass through the early aggregate, so they thin both plans alike.
+    fn gain(&self, calls: &[Call], grouping: f64, determined: &ColumnSet) -> f64 {
+        let keys = self.keys(calls);
+        let is_final = keys.iter().all(|key| determined.contains(&key.id));
+        let keys = Vec::from_iter(keys.iter().map(Column::expr));
         if keys.is_empty() || !keys.iter().all(|key| groups_exactly(key.data_type())) {
             return 0.0;
         }
@@ -182,7 +186,8 @@ impl<'a> Site<'a> {
         let marking = if self.padded { cost::MARK } else { 0.0 };
         let late = joining + marking + grouping + calls.iter().map(folding).sum::<f64>();
         let early = cost::group(&keys, input) + early_calls.map(folding).sum::<f64>().max(FOLD);
-        late / (early + (GROUP + late) * groups / input.rows)
+        let each_group = GROUP + if is_final { joining + marking } else { late };
+        late / (early + each_group * groups / input.rows)
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::calls::{TwoSteps, fold};
+use super::calls::{TwoSteps, fold, ignores_order};
 use crate::expr::{AggregateCall, Column, Expr, Named};
 use crate::optimizer::operators::uniform_columns;
 use crate::plan::{Operator, Plan, SharedId, Substitution};
@@ -21,7 +21,7 @@ pub fn roll_up_grouping_sets(plan: &Plan) -> Option<Plan> {
     let Operator::Expand { columns, projections } = plan.input().operator() else { return None };
     let input = plan.input().input();
     if projections.len() > MOST_SETS
-        || !calls.iter().all(TwoSteps::suits)
+        || !calls.iter().all(|call| TwoSteps::suits(call) && ignores_order(call))
         || !plan.input().operator().is_deterministic()
     {
         return None;

@@ -9,14 +9,18 @@ use crate::expr::{AggregateCall, Column, Expr, WindowCall, WindowFunction};
 use crate::plan::{Operator, Plan, Substitution};
 use crate::tree::with_stack;
 
+/// The address of its first member.
 pub type Class = usize;
+
+/// A kind of operator, and the classes of its inputs.
+type Outline = (Discriminant<Operator>, Vec<Class>);
 
 #[derive(Default)]
 pub struct Classes {
     /// By address. Holding the plan keeps the address its own.
     known: HashMap<usize, (Plan, Class)>,
-    /// A member of each class, by its kind of operator and its inputs' classes.
-    members: HashMap<(Discriminant<Operator>, Vec<Class>), Vec<(Plan, Class)>>,
+    /// The first member of each class.
+    founders: HashMap<Outline, Vec<Plan>>,
 }
 
 impl Classes {
@@ -25,11 +29,10 @@ impl Classes {
             return *class;
         }
         let inputs = with_stack(|| plan.inputs().iter().map(|input| self.of(input)).collect());
-        let alike = self.members.entry((discriminant(plan.operator()), inputs)).or_default();
-        let class =
-            alike.iter().find(|(member, _)| same_step(member, plan)).map(|(_, class)| *class);
-        let class = class.unwrap_or_else(|| {
-            alike.push((plan.clone(), plan.address()));
+        let alike = self.founders.entry((discriminant(plan.operator()), inputs)).or_default();
+        let founder = alike.iter().find(|founder| same_step(founder, plan)).map(Plan::address);
+        let class = founder.unwrap_or_else(|| {
+            alike.push(plan.clone());
             plan.address()
         });
         self.known.insert(plan.address(), (plan.clone(), class));
