@@ -44,9 +44,11 @@ pub fn cast(expr: Expr, to: &DataType, mode: CastMode, settings: &Settings) -> R
     if let Some(special) = literal::special_datetime(&expr, to, settings) {
         return Ok(special);
     }
+    // Intervals came after ANSI mode, and have no lenient casts.
+    let has_interval = coercion::is_interval(&from) || coercion::is_interval(to);
     let (name, strictness) = match mode {
         CastMode::Try => ("try_cast", Strictness::Try),
-        CastMode::Explicit if !settings.ansi => ("cast", Strictness::Legacy),
+        CastMode::Explicit if !settings.ansi && !has_interval => ("cast", Strictness::Legacy),
         CastMode::Assignment if !settings.ansi => ("ansi_cast", Strictness::Ansi),
         _ => ("cast", Strictness::Ansi),
     };

@@ -8,7 +8,7 @@ use wholestage_runtime::kernels::datetime::{self, Unit};
 use wholestage_runtime::kernels::interval::{self, Interval};
 use wholestage_runtime::kernels::pattern::Pattern;
 use wholestage_runtime::kernels::zone::Zone;
-use wholestage_runtime::kernels::{cast, decimal};
+use wholestage_runtime::kernels::{cast, decimal, parse};
 use wholestage_runtime::value::ValueRef;
 
 use super::cast::to_result;
@@ -16,7 +16,7 @@ use super::coercion::{DAY_TIME, YEAR_MONTH};
 use super::temporal::shift_days;
 use super::{Builtin, Call, builtin, literal};
 use crate::expr::Expr;
-use crate::types::{DataType, Result};
+use crate::types::{DataType, Result, Value};
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Builtin] = &[
@@ -83,6 +83,10 @@ fn add_days(call: Call, operator: Operator) -> Result<Expr> {
     use DataType::{Byte, Int, Null, Short, String};
     if !matches!(call.type_of(1), Byte | Short | Int | String | Null) {
         return Err(call.mismatch("the days must be at most an int"));
+    }
+    let text = call.constant(1).filter(|_| !call.settings.ansi && *call.type_of(1) == String);
+    if text.as_ref().and_then(Value::as_str).is_some_and(|text| parse::integer(text).is_none()) {
+        return Err(error!(SECOND_FUNCTION_ARGUMENT_NOT_INTEGER, "The days must be an integer."));
     }
     shift_days(call.cast_arg(1, &Int)?, operator)
 }

@@ -35,7 +35,7 @@ pub use nested::{
     make_struct, normalize_floats, ordering_key,
 };
 pub use reference::{Description, reference};
-use registry::{Builtin, Family, Registry, builtin};
+use registry::{Builtin, Family, Registry, Scalar, builtin};
 pub use signature::Parameter;
 pub use string::limit_length;
 
@@ -63,8 +63,7 @@ const FAMILIES: &[Family] = &[
     nested::JSON_AND_CSV,
 ];
 
-static SCALARS: LazyLock<Registry<fn(Call) -> Result<Expr>>> =
-    LazyLock::new(|| Registry::new(FAMILIES));
+static SCALARS: LazyLock<Registry<Scalar>> = LazyLock::new(|| Registry::new(FAMILIES));
 
 /// Binds a call of a scalar function or operator, casting the arguments as it needs them.
 pub fn call(name: &str, args: Vec<Expr>, settings: &Settings) -> Result<Expr> {

@@ -2,13 +2,13 @@
 
 use wholestage_runtime::abi::Kernel;
 
-use super::Call;
+use super::{Call, Scalar};
 use crate::eval;
 use crate::expr::{Column, Expr};
 use crate::types::Result;
 
 /// If `bind` repeats a random argument, its result runs inside a kernel that is given each once.
-pub(super) fn bind(bind: fn(Call) -> Result<Expr>, call: Call) -> Result<Expr> {
+pub(super) fn bind(bind: Scalar, call: Call) -> Result<Expr> {
     let plain = bind(call.clone())?;
     if draws(&plain) <= call.args.iter().map(draws).sum() {
         return Ok(plain);

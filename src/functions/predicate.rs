@@ -48,13 +48,17 @@ fn between(call: Call) -> Result<Expr> {
 fn pair(call: Call, is_equality: bool) -> Result<Call> {
     let call = call.with_decimal_literals()?;
     let target = |own: &DataType, other: &DataType| match (own, other) {
-        _ if call.settings.ansi || other.is_nested() || coercion::is_interval(other) => None,
+        _ if call.settings.ansi || other.is_nested() => None,
         (DataType::String, DataType::Decimal(_)) => Some(DataType::Double),
         (DataType::String, _) => (*other != DataType::Null).then(|| other.clone()),
         (DataType::Boolean, _) => (is_equality && other.is_numeric()).then(|| other.clone()),
         _ => None,
     };
     let (a, b) = (call.type_of(0), call.type_of(1));
+    if [a, b].contains(&&DataType::String) && (coercion::is_interval(a) || coercion::is_interval(b))
+    {
+        return Err(call.mismatch("a string does not compare with an interval"));
+    }
     match target(a, b).or_else(|| target(b, a)) {
         Some(target) => call.cast_all(&target),
         None => Ok(call),

@@ -8,8 +8,11 @@ use super::signature::Signature;
 use crate::expr::Expr;
 use crate::types::{Error, Result, Settings};
 
+/// Makes the call of a scalar function.
+pub(super) type Scalar = fn(Call) -> Result<Expr>;
+
 /// One line of the registry. `Bind` makes a call of it from coerced arguments.
-pub(super) struct Builtin<Bind = fn(Call) -> Result<Expr>> {
+pub(super) struct Builtin<Bind = Scalar> {
     pub signature: &'static str,
     pub summary: &'static str,
     pub bind: Bind,
@@ -19,13 +22,13 @@ pub(super) struct Builtin<Bind = fn(Call) -> Result<Expr>> {
 pub(super) const fn builtin(
     signature: &'static str,
     summary: &'static str,
-    bind: fn(Call) -> Result<Expr>,
+    bind: Scalar,
 ) -> Builtin {
     Builtin { signature, summary, bind }
 }
 
 /// Functions under the heading that the reference gives them.
-pub(super) type Family<Bind = fn(Call) -> Result<Expr>> = (&'static str, &'static [Builtin<Bind>]);
+pub(super) type Family<Bind = Scalar> = (&'static str, &'static [Builtin<Bind>]);
 
 pub(super) struct Overload<Bind: 'static> {
     pub signature: Signature,

@@ -36,6 +36,7 @@ pub(super) fn binary(mut call: Call, operator: Operator) -> Result<Expr> {
     let is_point = |t: &DataType| is_datetime(t) || matches!(t, String | Null);
     match (a, b) {
         _ if operator == Operator::Multiply => scale(call, false),
+        (Date, String) if !call.settings.ansi => Err(call.mismatch("the days must be an integer")),
         (Date, Byte | Short | Int) => shift_days(call.cast_arg(1, &Int)?, operator),
         _ if operator == Operator::Subtract && is_point(a) && is_point(b) => elapsed(call),
         (_, Null) if is_datetime(a) => shift(call.cast_arg(1, &DAY_TIME)?, operator),

@@ -40,8 +40,8 @@ impl Aggregation<'_> {
 }
 
 pub(super) fn count(mut a: Aggregation) -> Result<AggregateCall> {
-    let may_be_null = |arg: &Expr| arg.as_literal().is_none_or(|value| value.is_null());
-    let inputs: Vec<Expr> = a.call.args.iter().cloned().filter(may_be_null).collect();
+    let may_be_null = |arg: &&Expr| arg.as_literal().is_none_or(|value| value.is_null());
+    let inputs: Vec<Expr> = a.call.args.iter().filter(may_be_null).cloned().collect();
     let count = a.slot(Fold::Count, inputs, DataType::Long);
     a.finish(count)
 }
