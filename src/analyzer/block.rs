@@ -24,6 +24,10 @@ pub(super) struct Block {
     pub lambda_parameters: Vec<Column>,
     pub named_windows: Vec<(Identifier, Over)>,
     pub in_aggregate: bool,
+    /// Whether the expression is all of a WHERE, ON, HAVING or QUALIFY, or part of one.
+    pub in_condition: bool,
+    /// Whether an odd number of NOTs stands over the expression, with only AND and OR between.
+    pub negated: bool,
     /// Bound expressions hold a column in place of each of these three.
     pub aggregates: Vec<Aggregate>,
     pub groupings: Vec<GroupingCall>,

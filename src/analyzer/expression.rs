@@ -11,7 +11,19 @@ use crate::types::{DataType, Result, error};
 
 impl Analyzer<'_> {
     pub(super) fn expression(&mut self, expression: &Expression) -> Result<Expr> {
-        let expr = with_stack(|| self.bind(expression)).map_err(|e| e.at(expression.span))?;
+        let negated = self.block().negated;
+        self.block_mut().negated = match expression.kind() {
+            ExpressionKind::Operator("not") => !negated,
+            ExpressionKind::Operator("and" | "or") => negated,
+            _ => false,
+        };
+        let bound = with_stack(|| self.bind(expression));
+        self.block_mut().negated = negated;
+        let mut expr = bound.map_err(|error| error.at(expression.span))?;
+        // As values, Spark's `IN (query)` and `NOT IN (query)` are both FALSE where they are unknown.
+        if matches!(expression.kind(), ExpressionKind::InQuery(_)) && !self.block().in_condition {
+            expr = expr.or_else(Expr::boolean(negated));
+        }
         Ok(self.located(expr, expression))
     }
 
@@ -109,9 +121,16 @@ impl Analyzer<'_> {
         Ok(functions::make_struct(fields))
     }
 
+    pub(super) fn condition(&mut self, expression: &Expression) -> Result<Expr> {
+        self.block_mut().in_condition = true;
+        let bound = self.expression(expression);
+        self.block_mut().in_condition = false;
+        bound
+    }
+
     /// Binds the condition of WHERE, HAVING or QUALIFY.
     pub(super) fn predicate(&mut self, expression: &Expression, clause: Clause) -> Result<Expr> {
-        let expr = self.expression(expression)?;
+        let expr = self.condition(expression)?;
         if clause != Clause::Qualify {
             self.block().refuse_windows(&expr, clause)?;
         }

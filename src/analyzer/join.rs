@@ -57,7 +57,7 @@ impl Analyzer<'_> {
         on: &Expression,
     ) -> Result<Relation> {
         let (condition, mut block) =
-            self.within(left.scope.joined(&right.scope), |this| this.expression(on))?;
+            self.within(left.scope.joined(&right.scope), |this| this.condition(on))?;
         block.require_row_wise(&condition, Clause::On)?;
         if *condition.data_type() != DataType::Boolean {
             let given = condition.data_type();
