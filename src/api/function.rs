@@ -1,5 +1,7 @@
 //! Rust functions as SQL functions.
 
+mod batch;
+
 use std::sync::Arc;
 
 use itertools::Itertools;
