@@ -1,0 +1,8 @@
+import pytest
+
+import wholestage
+
+
+@pytest.fixture
+def context():
+    return wholestage.Context()

@@ -1,0 +1,8 @@
+"""Spark SQL compiled to machine code. Begin at `Context`."""
+
+from wholestage._context import Context
+from wholestage._error import Error
+from wholestage._frame import DataFrame
+from wholestage._native import __version__
+
+__all__ = ["Context", "DataFrame", "Error", "__version__"]

@@ -1,0 +1,106 @@
+"""Where tables are registered and statements begin."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from os import PathLike
+from typing import Any, Protocol
+
+import pyarrow
+
+from wholestage import _native
+from wholestage._frame import DataFrame
+from wholestage._parameters import Parameters, bind
+
+
+class ArrowStream(Protocol):
+    """A table of pyarrow, pandas, Polars or any other library that speaks Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class Context:
+    """Tables, settings, threads and compiled code. Any number of threads may use one at once."""
+
+    def __init__(self, settings: Mapping[str, str | int | float] | None = None) -> None:
+        self._native = _native.Context()
+        for key, value in (settings or {}).items():
+            self.set(key, value)
+
+    def child(self) -> Context:
+        """A cheap copy, on the same threads, whose tables and settings go their own way."""
+        child = copy(self)
+        child._native = self._native.child()
+        return child
+
+    def sql(self, sql: str, parameters: Parameters = ()) -> DataFrame:
+        """Analyzes a query, to be run later, or carries out a command at once.
+
+        `parameters` is a list with a value for each `?`, or a dict with one for each `:name`.
+        """
+        return DataFrame(self._native.sql(sql, bind(parameters)))
+
+    def set(self, key: str, value: str | int | float) -> None:
+        """Changes a setting, as `SET key=value` does."""
+        self._native.set(key, str(value).lower() if isinstance(value, bool) else str(value))
+
+    def get(self, key: str) -> str | None:
+        """The value of a setting, if it has one."""
+        return self._native.get(key)
+
+    def table_names(self) -> list[str]:
+        """The tables and views that need no database before their names."""
+        return self._native.table_names()
+
+    def register(self, name: str, table: ArrowStream) -> None:
+        """Makes Arrow data a table, which is scanned in place. A stream is read to its end."""
+        if not hasattr(table, "__arrow_c_stream__"):
+            raise TypeError(
+                f"A {type(table).__name__} has no __arrow_c_stream__, "
+                "as a pyarrow Table and a pandas or Polars DataFrame have."
+            )
+        # By way of pyarrow, which mends the arrays of NULLs that Polars exports with a buffer.
+        self._native.register(name, pyarrow.RecordBatchReader.from_stream(table))
+
+    def register_file(self, name: str, path: str | PathLike[str]) -> None:
+        """Makes a file or a folder a table, in the format that the extension names."""
+        self._native.register_file(name, path)
+
+    def register_tpch(self, scale: float) -> None:
+        """Generates the eight tables of TPC-H in memory."""
+        self._native.register_tpch(scale)
+
+    def register_function(
+        self, name: str, function: Callable[..., Any], parameters: Sequence[str], returns: str
+    ) -> None:
+        """Makes a function of whole columns callable from SQL. The types are written as in SQL.
+
+        It is given a pyarrow array for each parameter, and returns a value for each row, in
+        anything that `pyarrow.array` takes. Equal arguments must give equal results.
+        """
+        if isinstance(parameters, str) or not parameters:
+            raise TypeError("The parameters must be a list of one or more types.")
+        types = [*parameters, returns]
+        nulls = [_native.Expression.literal(None).cast(data_type) for data_type in types]
+        signature = self._native.sql(
+            "SELECT " + ", ".join("?" * len(types)),
+            [(str(at), null) for at, null in enumerate(nulls, start=1)],
+        )
+        result_type = DataFrame(signature).schema.types[-1]
+
+        def body(arguments: _native.Batches) -> object:
+            batch = pyarrow.RecordBatchReader.from_stream(arguments).read_next_batch()
+            return pyarrow.record_batch([_array(function(*batch.columns), result_type)], [name])
+
+        self._native.register_function(name, signature, body)
+
+
+def _array(values: Any, data_type: pyarrow.DataType) -> pyarrow.Array:
+    """Fails where a value would change, as 1.5 would in becoming an integer."""
+    if not isinstance(values, pyarrow.Array | pyarrow.ChunkedArray):
+        # Told the type, pyarrow truncates Python's floats; untold, it cannot guess a map.
+        values = pyarrow.array(values, None if pyarrow.types.is_integer(data_type) else data_type)
+    if isinstance(values, pyarrow.ChunkedArray):
+        values = values.combine_chunks()
+    return values.cast(data_type)
