@@ -7,7 +7,7 @@ use crate::abi::Cell;
 use crate::batch::{StringsBuilder, Values};
 use crate::error::Result;
 
-/// A [`Plain`] value, perhaps in an `Option`, perhaps in a `Result`.
+/// A `Plain` value, perhaps in an `Option`, perhaps in a `Result`.
 pub trait Output: 'static {
     /// `Self`, borrowing for `'a` if it borrows at all.
     type Item<'a>;
