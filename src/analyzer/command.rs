@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Analyzed, Analyzer, repeated_name, same_name};
 use crate::catalog::{Catalog, Key, Source, View};
 use crate::plan::Plan;
-use crate::sources::{FileSource, Format};
+use crate::sources::{FileSource, Format, WriteMode};
 use crate::syntax::{
     ColumnDefinition, CreateTable, CreateView, Expression, Identifier, IfExists, Name, ObjectKind,
     Query, QueryKind, Statement,
@@ -40,6 +40,13 @@ pub enum Command {
         key: Key,
         rows: Plan,
         overwrite: bool,
+    },
+    /// Puts rows in a table's files, and defines the table anew.
+    Write {
+        key: Key,
+        source: FileSource,
+        rows: Plan,
+        mode: WriteMode,
     },
     Drop(Key),
     /// Keeps an entry's rows in memory. The plan gives them, from the entries that it `reads`.
@@ -183,8 +190,17 @@ impl Analyzer<'_> {
         };
         refuse_repeats(table.columns.iter().map(|column| &*column.field.name))?;
         let format = Format::named(table.format.as_deref().unwrap_or("parquet"))?;
-        if let Some((_, path)) = table.options.iter().rfind(|(key, _)| key == "path") {
-            return Ok(Command::Define { key, source: self.files(table, format, path)? });
+        let path = table.options.iter().rfind(|(key, _)| key == "path");
+        let files = path.map(|(_, path)| files(table, format, path)).transpose()?;
+        let is_new = |files: &&FileSource| {
+            table.query.is_some()
+                || (!table.temporary && files.fields.is_some() && files.is_vacant())
+        };
+        if let Some(files) = files.as_ref().filter(|files| !is_new(files)) {
+            return Ok(Command::Define {
+                key,
+                source: Source::open(files.clone(), self.settings)?,
+            });
         }
         let rows = table.query.as_ref().map(|query| self.plan(query)).transpose()?;
         let mut columns = match (&rows, &table.columns[..]) {
@@ -204,6 +220,7 @@ impl Analyzer<'_> {
             }
         };
         let partitioned_by = table.partitioned_by.clone();
+        refuse_repeats(partitioned_by.iter().map(|name| &**name))?;
         let bucketed_by = table.buckets.iter().flat_map(|b| b.columns.iter().chain(&b.sorted_by));
         for name in bucketed_by.chain(&partitioned_by) {
             if !columns.iter().any(|column| same_name(&column.field.name, name)) {
@@ -217,23 +234,16 @@ impl Analyzer<'_> {
             partitioned_by.iter().position(|name| same_name(name, &column.field.name))
         });
         let rows = self.initial_rows(rows, &columns)?;
-        Ok(Command::Create { key, columns, partitioned_by, rows })
-    }
-
-    fn files(&self, table: &CreateTable, format: Format, path: &str) -> Result<Source> {
-        if table.query.is_some() {
-            return Err(Error::not_implemented("Writing files"));
-        }
-        let fields = table.columns.iter().map(|column| column.field.clone()).collect_vec();
-        let source = FileSource {
-            format: Some(format),
-            path: path.to_owned(),
-            options: table.options.iter().filter(|(key, _)| key != "path").cloned().collect(),
-            fields: (!fields.is_empty()).then_some(fields),
-            partitioned_by: table.partitioned_by.iter().map(ToString::to_string).collect(),
-            buckets: table.buckets.clone(),
+        let Some(files) = files else {
+            return Ok(Command::Create { key, columns, partitioned_by, rows });
         };
-        Source::open(source, self.settings)
+        let fields = columns.into_iter().map(|column| Field { nullable: true, ..column.field });
+        self.write(
+            key,
+            FileSource { fields: Some(fields.collect()), ..files },
+            rows,
+            WriteMode::Create,
+        )
     }
 
     fn drop(&self, kind: ObjectKind, name: &Name) -> Result<Command> {
@@ -308,6 +318,21 @@ impl Analyzer<'_> {
             }
         }
     }
+}
+
+fn files(table: &CreateTable, format: Format, path: &str) -> Result<FileSource> {
+    if table.columns.iter().any(|column| column.default.is_some()) {
+        return Err(Error::not_implemented("DEFAULT in a table with a location"));
+    }
+    let fields = table.columns.iter().map(|column| column.field.clone()).collect_vec();
+    Ok(FileSource {
+        format: Some(format),
+        path: path.to_owned(),
+        options: table.options.iter().filter(|(key, _)| key != "path").cloned().collect(),
+        fields: (!fields.is_empty()).then_some(fields),
+        partitioned_by: table.partitioned_by.iter().map(ToString::to_string).collect(),
+        buckets: table.buckets.clone(),
+    })
 }
 
 fn columns_of(rows: &Plan) -> Result<Vec<ColumnDefinition>> {

@@ -9,17 +9,37 @@ use crate::catalog::{Key, Source, StoredTable};
 use crate::expr::{Column, Expr, Named};
 use crate::functions::{self, CastMode};
 use crate::plan::Plan;
+use crate::sources::{FileSource, WriteMode};
 use crate::syntax::{
     ColumnDefinition, Expression, Identifier, Insert, Length, Name, Query, QueryKind,
 };
 use crate::types::{DataType, Error, Result, error};
 
-impl<'a> Analyzer<'a> {
-    fn stored(&self, name: &Name) -> Result<(Key, &'a StoredTable)> {
+/// A table that can take rows.
+struct Target {
+    /// Partition columns come last.
+    columns: Vec<ColumnDefinition>,
+    partitioned_by: Vec<Identifier>,
+    /// `None` if it is held in memory.
+    files: Option<FileSource>,
+}
+
+impl Analyzer<'_> {
+    fn stored(&self, name: &Name) -> Result<(Key, Target)> {
         let (key, entry) = self.catalog.require(name)?;
         let error = match &entry.source {
-            Source::Stored(table) => return Ok((key, table)),
-            Source::Files { .. } => Error::not_implemented("Writing files"),
+            Source::Stored(StoredTable { columns, partitioned_by, .. }) => {
+                let (columns, partitioned_by) = (columns.clone(), partitioned_by.clone());
+                return Ok((key, Target { columns, partitioned_by, files: None }));
+            }
+            Source::Files { source, .. } => {
+                let files = source.clone().declared(self.settings)?;
+                let columns =
+                    files.fields.iter().flatten().cloned().map(ColumnDefinition::new).collect();
+                let partitioned_by =
+                    files.partitioned_by.iter().map(|name| name.as_str().into()).collect();
+                return Ok((key, Target { columns, partitioned_by, files: Some(files) }));
+            }
             Source::View(_) | Source::External(_) => {
                 error!(
                     EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE,
@@ -32,7 +52,11 @@ impl<'a> Analyzer<'a> {
 
     pub(super) fn truncate(&mut self, name: &Name) -> Result<Command> {
         let (key, table) = self.stored(name)?;
-        Ok(Command::Insert { key, rows: self.initial_rows(None, &table.columns)?, overwrite: true })
+        let rows = self.initial_rows(None, &table.columns)?;
+        match table.files {
+            Some(files) => self.write(key, files, rows, WriteMode::Overwrite(Vec::new())),
+            None => Ok(Command::Insert { key, rows, overwrite: true }),
+        }
     }
 
     /// The rows of a query, if there is one, in the order of the table's columns.
@@ -65,11 +89,20 @@ impl<'a> Analyzer<'a> {
                 fixed.push((name.clone(), self.cast(value, to)?));
             }
         }
-        let (rows, names) = self.inserted(insert, table, &fixed)?;
+        let (rows, names) = self.inserted(insert, &table, &fixed)?;
         refuse_repeats(names.iter().chain(fixed.iter().map(|(name, _)| name)).map(|name| &**name))?;
         let given =
             names.into_iter().zip(rows.output().iter().map(Column::expr)).chain(fixed.clone());
         let mut rows = rows.project(self.stored_row(&given.collect_vec(), &table.columns)?);
+        if let Some(files) = table.files {
+            let partition = fixed.into_iter().map(|(name, value)| (name.to_string(), value));
+            let mode = if insert.overwrite {
+                WriteMode::Overwrite(partition.collect())
+            } else {
+                WriteMode::Append
+            };
+            return self.write(key, files, rows, mode);
+        }
         if insert.overwrite && !fixed.is_empty() {
             let others = self.other_partitions(&insert.table, &fixed)?;
             rows = Plan::union_all(rows.fresh_output(), [others, rows]);
@@ -81,7 +114,7 @@ impl<'a> Analyzer<'a> {
     fn inserted(
         &mut self,
         insert: &Insert,
-        table: &StoredTable,
+        table: &Target,
         fixed: &[(Identifier, Expr)],
     ) -> Result<(Plan, Vec<Identifier>)> {
         let mut names = insert.columns.clone();

@@ -30,6 +30,7 @@ mod step;
 mod subquery;
 mod table;
 mod window;
+mod write;
 
 use std::collections::BTreeSet;
 

@@ -9,7 +9,8 @@ use crate::analyzer::{self, Analyzed, Command};
 use crate::execution::CommandRunner;
 use crate::expr::{Column, Expr};
 use crate::plan::{Operator, Plan};
-use crate::syntax::{Query, Statement};
+use crate::sources::WriteMode;
+use crate::syntax::{ColumnDefinition, Query, Statement};
 use crate::tree::{PlanningTracker, Rule, RuleBatch, RuleExecutor};
 use crate::types::{DataType, Result, Value};
 
@@ -75,7 +76,16 @@ pub(super) fn rehearse(statement: &Statement, session: &mut Session) -> Result<(
     while let Some(command) = pending.pop() {
         match command {
             Command::Sequence(commands) => pending.extend(commands.into_iter().rev()),
-            Command::Insert { rows, .. } | Command::Cache { rows, .. } => drop(query(rows)?),
+            // A table in memory stands in for files that would be made.
+            Command::Write { key, source, rows, mode: WriteMode::Create } => {
+                let columns =
+                    source.fields.into_iter().flatten().map(ColumnDefinition::new).collect();
+                let partitioned_by = source.partitioned_by.into_iter().map(Into::into).collect();
+                pending.push(Command::Create { key, columns, partitioned_by, rows });
+            }
+            Command::Insert { rows, .. }
+            | Command::Write { rows, .. }
+            | Command::Cache { rows, .. } => drop(query(rows)?),
             Command::CreateDatabase(_)
             | Command::DropDatabase(_)
             | Command::Use(_)

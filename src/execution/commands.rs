@@ -8,7 +8,7 @@ use wholestage_runtime::workers::Workers;
 use crate::analyzer::Command;
 use crate::catalog::{Cache, Catalog, Key, Source, StoredTable};
 use crate::plan::{Operator, Plan};
-use crate::sources::MemoryTable;
+use crate::sources::{Destination, MemoryTable};
 use crate::types::{Error, Field, Result, Settings, error};
 
 /// What a command changes, and what it needs to do so. If it fails, the changes are to be dropped.
@@ -39,6 +39,11 @@ impl CommandRunner<'_> {
                     .define(key, Source::Stored(StoredTable { columns, partitioned_by, rows }));
             }
             Command::Insert { key, rows, overwrite } => self.insert(key, rows, overwrite)?,
+            Command::Write { key, source, rows, mode } => {
+                let batches = (self.query)(rows)?;
+                Destination::new(&source, self.settings)?.write(&batches, &mode, self.workers)?;
+                self.catalog.define(key, Source::open(source, self.settings)?);
+            }
             Command::Drop(key) => _ = self.catalog.remove(&key),
             Command::Cache { key, rows, reads } => {
                 let rows = Arc::new(self.load(rows)?);

@@ -13,6 +13,6 @@ mod text;
 pub mod tpch;
 
 pub use arrow::ArrowTable;
-pub use files::{Bucketing, FileSource, FileTable, Format};
+pub use files::{Bucketing, Destination, FileSource, FileTable, Format, WriteMode};
 pub use memory::MemoryTable;
 pub use table::{Consume, Reader, Scan, ScanRequest, Table};

@@ -174,7 +174,7 @@ impl Location {
     }
 }
 
-fn local_path(path: &str) -> Result<PathBuf> {
+pub(super) fn local_path(path: &str) -> Result<PathBuf> {
     let path = path.strip_prefix("file://").or(path.strip_prefix("file:")).unwrap_or(path);
     if let Some((scheme, _)) = path.split_once("://") {
         return Err(Error::not_implemented(format!("Reading from {scheme}://")));

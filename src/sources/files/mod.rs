@@ -6,6 +6,7 @@ mod listing;
 mod options;
 mod partitioned;
 mod partitions;
+mod write;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -21,6 +22,7 @@ pub(super) use self::listing::{DataFile, Fault};
 pub(super) use self::options::{invalid_option, with_options};
 use self::partitioned::PartitionedReader;
 use self::partitions::Partitions;
+pub use self::write::{Destination, WriteMode};
 use super::{Scan, ScanRequest, Table};
 use crate::stats::TableStatistics;
 use crate::syntax::Buckets;

@@ -13,7 +13,7 @@ use crate::sources::MemoryTable;
 use crate::types::{DataType, Field, Result, Settings, Value, error};
 use crate::{eval, stats};
 
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+pub(super) const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A row for each file.
 #[derive(Debug)]

@@ -10,6 +10,7 @@ use crate::batch::Layout;
 use crate::error;
 use crate::error::Result;
 use crate::kernels::decimal::MAX_PRECISION;
+use crate::kernels::interval::Interval;
 use crate::kernels::parse;
 use crate::kernels::zone::Zone;
 use crate::value::nested::{Item, List, ListWriter};
@@ -126,6 +127,12 @@ impl CsvReader {
             for (at, field) in self.fields.iter().enumerate() {
                 let cell =
                     if Some(at) == self.leniency.corrupt_field { Some(None) } else { cells.next() };
+                if let (Some(Some(text)), DataType::Interval) = (&cell, &field.data_type)
+                    && let Ok((interval, _)) = Interval::read(text)
+                {
+                    record.push(Some(&interval.to_bytes()));
+                    continue;
+                }
                 let value = cell.as_ref().and_then(|cell| {
                     cell.as_ref()
                         .map_or(Some(ValueRef::Null), |text| self.value(text, &field.data_type))

@@ -5,6 +5,7 @@ use data_encoding::BASE64;
 use super::{Document, Json, Kind, Syntax};
 use crate::error::Result;
 use crate::kernels::calendar::SECOND;
+use crate::kernels::interval::Interval;
 use crate::kernels::records::{Formats, Leniency, Options};
 use crate::kernels::zone::Zone;
 use crate::value::nested::{self, ListWriter};
@@ -79,6 +80,11 @@ impl JsonReader {
                 if let Ok(bytes) = BASE64.decode(json.text().as_bytes()) =>
             {
                 list.push(Some(&bytes));
+            }
+            (Kind::String, DataType::Interval)
+                if let Ok((read, _)) = Interval::read(&json.text()) =>
+            {
+                list.push(Some(&read.to_bytes()));
             }
             _ => {
                 let number = self.number(json, data_type);
