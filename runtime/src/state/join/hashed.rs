@@ -10,9 +10,7 @@ use crate::workers::{Workers, chunks};
 pub struct HashIndex {
     /// A hash's bucket is its high bits: it is shifted by this.
     pub shift: u32,
-    /// For each bucket and one more, its first entry and its tag: the OR of its hashes' [`tag`]s.
-    ///
-    /// [`tag`]: HashIndex::tag
+    /// For each bucket and one more, its first entry and its tag: the OR of its hashes' tags.
     pub directory: Block<[u32; 2]>,
     pub entries: Block<Entry>,
     /// Whether no two entries have one hash.
