@@ -7,7 +7,7 @@ use wholestage_runtime::batch::{Batch, Consumer, Flow, Halt, Rows};
 use wholestage_runtime::memory::Budget;
 use wholestage_runtime::state::Meters;
 use wholestage_runtime::state::groups::{Aggregator, GroupSink};
-use wholestage_runtime::vector::{Screen, Simd};
+use wholestage_runtime::vector::Screen;
 use wholestage_runtime::workers::Workers;
 
 use super::feed::{Feed, Morsels};
@@ -23,7 +23,7 @@ pub struct Shared<'a> {
     pub workers: &'a Workers,
     /// For each thread.
     pub meters: Vec<Meters>,
-    pub simd: Simd,
+
     pub budget: Budget,
     pub stop: &'a AtomicBool,
 }
@@ -73,7 +73,7 @@ impl Shared<'_> {
                 None => Box::new(Interpreter::new(segment, next, meters, self.stop)),
             });
         if !prepared.filters.is_empty() {
-            chain = Box::new(Screen::new(&prepared.filters, self.simd, chain));
+            chain = Box::new(Screen::new(&prepared.filters, chain));
         }
         match prepared.meter {
             Some(source) => Box::new(Metered { source, meters, next: chain }),

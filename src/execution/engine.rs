@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use wholestage_runtime::batch::Batch;
 use wholestage_runtime::memory::Budget;
 use wholestage_runtime::state::Meters;
-use wholestage_runtime::vector::Simd;
+
 use wholestage_runtime::workers::Workers;
 
 use super::drive::Shared;
@@ -125,10 +125,10 @@ impl Engine {
         stop: &'a AtomicBool,
     ) -> Shared<'a> {
         let meters = (0..self.workers.count()).map(|_| Meters::new(graph.metered.len())).collect();
-        let simd = if settings.simd { Simd::detect() } else { Simd::PORTABLE };
+
         let budget =
             Budget::new(settings.memory_limit.and_then(|Bytes(bytes)| bytes.try_into().ok()));
-        Shared { workers: &self.workers, meters, simd, budget, stop }
+        Shared { workers: &self.workers, meters, budget, stop }
     }
 }
 

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use wholestage_runtime::batch::{Batch, Consumer, Halt, Shape, Vector};
 use wholestage_runtime::state::groups::{Aggregator, GroupSink, Groups, Method};
 use wholestage_runtime::state::{Ordering, Relation};
-use wholestage_runtime::vector::Filter;
+use wholestage_runtime::vector::{Filter, Simd};
 
 use super::feed::{Feed, Leaf};
 use super::jobs::{Mode, Query, any_shapes};
@@ -88,8 +88,14 @@ impl<'q> Query<'q> {
             }
             _ => (feed.row_limit(), feed.expected_rows()),
         };
-        let input =
-            Input { shapes: feed.shapes(), resident: feed.resident(), row_limit, expected_rows };
+        let simd = if self.settings.simd { Simd::detect() } else { Simd::PORTABLE };
+        let input = Input {
+            shapes: feed.shapes(),
+            resident: feed.resident(),
+            row_limit,
+            expected_rows,
+            simd,
+        };
         let mut fitted = pipeline::specialize(pipeline, &input, &tables);
         let stage = pipeline.steps.last().and_then(|step| step.stage);
         let output = pipeline.output.iter().map(|column| fitted.column(column, stage)).collect();

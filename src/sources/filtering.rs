@@ -1,7 +1,7 @@
 //! For readers that run the vector stage's filters themselves, to decode only the rows that pass.
 
 use wholestage_runtime::batch::{Batch, Bounds};
-use wholestage_runtime::vector::{Filter, Mask, Simd, Test, Verdict};
+use wholestage_runtime::vector::{Filter, Mask, Test, Verdict};
 use wholestage_runtime::workers::chunks;
 
 /// Picking out the survivors of a filter that keeps more than this costs more than it saves.
@@ -30,9 +30,9 @@ pub fn may_pass(filter: &Filter, bounds: Option<Bounds>, nullable: bool) -> bool
 
 /// The rows that pass all `filters`.
 pub fn passing(filters: &[Filter], batch: &Batch) -> Vec<u32> {
-    let (simd, mut rows) = (Simd::detect(), Vec::new());
+    let mut rows = Vec::new();
     for block in chunks(0..batch.len, Mask::ROWS) {
-        let mut mask = Mask::all(block, simd);
+        let mut mask = Mask::all(block, filters);
         filters.iter().for_each(|filter| filter.apply(batch, &mut mask));
         mask.select_into(&mut rows);
     }

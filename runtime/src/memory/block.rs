@@ -106,11 +106,6 @@ impl Drop for Pages {
     }
 }
 
-/// Returns the idle buffers to the system.
-pub fn release_idle() {
-    POOL.lock().unwrap_or_else(PoisonError::into_inner).clear();
-}
-
 impl<T: Pod> Deref for Block<T> {
     type Target = [T];
 

@@ -3,7 +3,7 @@
 mod block;
 mod budget;
 
-pub use block::{Block, release_idle};
+pub use block::Block;
 pub use budget::{Budget, Reservation};
 
 /// Cuts `buffer` into consecutive pieces of the given lengths, for threads to fill.

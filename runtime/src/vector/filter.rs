@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::mask::{Each, Pairs};
-use super::{KeySet, Mask, TextTest};
+use super::{KeySet, Mask, Simd, TextTest};
 use crate::batch::{Batch, Integer, Rows, Values, Vector};
 use crate::match_integers;
 use crate::value::{Comparison, float_from_ordinal};
@@ -21,6 +21,7 @@ pub struct Filter {
     pub optional: bool,
     /// The column's, if the batch is a whole relation.
     pub zones: Option<Arc<[(i64, i64)]>>,
+    pub simd: Simd,
 }
 
 /// Integers have at most 64 bits here, and codes count as integers.
@@ -46,7 +47,15 @@ pub enum Verdict {
 
 impl Filter {
     pub fn new(column: usize, test: Test) -> Filter {
-        Filter { column, test, negated: false, keeps_nulls: false, optional: false, zones: None }
+        Filter {
+            column,
+            test,
+            negated: false,
+            keeps_nulls: false,
+            optional: false,
+            zones: None,
+            simd: Simd::detect(),
+        }
     }
 
     /// Judges rows whose integers lie between `min` and `max`, or are NULL if `nullable`.

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use super::Filter;
+
 /// The instructions that the vector stage uses. All choices give the same answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd {
@@ -94,7 +96,9 @@ impl<T: Copy, F: Fn(T, T) -> bool> Lanes for Pairs<'_, T, F> {
 impl Mask {
     pub const ROWS: usize = 4096;
 
-    pub fn all(rows: Range<usize>, simd: Simd) -> Mask {
+    /// Every one of `rows`, about to be given to `filters`.
+    pub fn all(rows: Range<usize>, filters: &[Filter]) -> Mask {
+        let simd = filters.first().map_or(Simd::PORTABLE, |filter| filter.simd);
         assert!(rows.len() <= Mask::ROWS);
         let mut words = [0; Mask::ROWS / 64];
         words[..rows.len() / 64].fill(u64::MAX);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Filter, Mask, Simd, Verdict};
+use super::{Filter, Mask, Verdict};
 use crate::batch::{Batch, Consumer, Flow, Rows};
 
 use crate::workers::chunks;
@@ -19,7 +19,7 @@ const REVIEWS_ASLEEP: u32 = 8;
 
 pub struct Screen<'a, C> {
     filters: Vec<Tracked<'a>>,
-    simd: Simd,
+    all: &'a [Filter],
     blocks: u32,
     selection: Vec<u32>,
     next: C,
@@ -53,9 +53,9 @@ impl Tracked<'_> {
 }
 
 impl<'a, C> Screen<'a, C> {
-    pub fn new(filters: &'a [Filter], simd: Simd, next: C) -> Self {
+    pub fn new(filters: &'a [Filter], next: C) -> Self {
         let tracked = filters.iter().map(|filter| Tracked { filter, seen: 0, kept: 0, asleep: 0 });
-        Screen { filters: tracked.collect(), simd, blocks: 0, selection: Vec::new(), next }
+        Screen { filters: tracked.collect(), all: filters, blocks: 0, selection: Vec::new(), next }
     }
 
     /// The survivors of one block, if there are any.
@@ -67,7 +67,7 @@ impl<'a, C> Screen<'a, C> {
             self.review();
         }
         self.blocks += 1;
-        let (mut mask, mut live) = (Mask::all(rows.clone(), self.simd), rows.len());
+        let (mut mask, mut live) = (Mask::all(rows.clone(), self.all), rows.len());
         for tracked in self.filters.iter_mut().filter(|tracked| tracked.asleep == 0) {
             if tracked.verdict(batch, &rows) == Verdict::AllPass {
                 continue;

@@ -13,7 +13,8 @@ use crate::workers::Workers;
 fn survivors(filter: &Filter, columns: &[Vector]) -> Vec<u32> {
     let batch = Batch::new(columns.to_vec(), columns[0].len());
     let [portable, native] = [Simd::PORTABLE, Simd::detect()].map(|simd| {
-        let (mut mask, mut rows) = (Mask::all(1..batch.len, simd), Vec::new());
+        let filters = [Filter { simd, ..filter.clone() }];
+        let (mut mask, mut rows) = (Mask::all(1..batch.len, &filters), Vec::new());
         filter.apply(&batch, &mut mask);
         mask.select_into(&mut rows);
         rows

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use wholestage_runtime::batch::Shape;
 use wholestage_runtime::state::Relation;
 use wholestage_runtime::state::join::JoinTable;
-use wholestage_runtime::vector::Filter;
+use wholestage_runtime::vector::{Filter, Simd};
 
 use self::screen::Screening;
 use super::{Action, JobId, Pipeline, Shapes, Step};
@@ -30,6 +30,7 @@ pub struct Input<'a> {
     pub resident: Option<&'a Relation>,
     pub row_limit: u64,
     pub expected_rows: u64,
+    pub simd: Simd,
 }
 
 pub struct Specialized {

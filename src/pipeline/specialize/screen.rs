@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wholestage_runtime::batch::{Layout, Shape, Vector};
 use wholestage_runtime::state::join::JoinTable;
 use wholestage_runtime::value::float_ordinal;
-use wholestage_runtime::vector::{Bitmap, Filter, KeySet, Screen, Simd, Test, TextTest, Verdict};
+use wholestage_runtime::vector::{Bitmap, Filter, KeySet, Screen, Test, TextTest, Verdict};
 use wholestage_runtime::workers::Workers;
 
 use super::Input;
@@ -98,7 +98,7 @@ impl<'a> Screening<'a> {
         }
         let stored = self.input.resident.and_then(|relation| relation.columns.get(filter.column));
         filter.zones = stored.and_then(|stored| stored.zones.clone());
-        self.filters.push(filter);
+        self.filters.push(Filter { simd: self.input.simd, ..filter });
     }
 
     /// The filters, and roughly what share of the rows they keep.
@@ -112,8 +112,7 @@ impl<'a> Screening<'a> {
         else {
             return (self.filters, 1.0);
         };
-        let (batch, mut screen) =
-            (relation.batch(), Screen::new(&self.filters, Simd::detect(), ()));
+        let (batch, mut screen) = (relation.batch(), Screen::new(&self.filters, ()));
         let starts = (0..blocks).map(|block| relation.len / blocks * block);
         let kept: usize = starts
             .filter_map(|start| screen.sift(&batch, start..start + rows))
