@@ -259,7 +259,7 @@ impl Deriver {
                     left.add(from, ids(join.right.output()), false);
                 }
                 let mut right = right.padded_with_nulls();
-                if once || *join.kind == JoinKind::Single {
+                if once {
                     right.identity.clear();
                 }
                 left.combined(right)
