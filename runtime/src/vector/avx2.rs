@@ -21,8 +21,8 @@ pub fn keep(mask: &mut Mask, lanes: &impl Lanes) {
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-pub fn count(mask: &Mask) -> usize {
-    mask.count_inline()
+pub fn run<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]

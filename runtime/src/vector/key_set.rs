@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::mask::{Each, Lanes, Mask};
+use super::mask::{Each, Lanes, Mask, Simd, count_ones};
 use crate::batch::{Integer, Layout, Rows, Vector};
 use crate::match_integers;
 use crate::memory::Block;
@@ -71,7 +71,10 @@ impl Bitmap {
             let bit = key.wrapping_sub(min) as u64;
             (bit as usize / 64, 1 << (bit % 64))
         });
-        let count = words.iter().map(|word| word.count_ones() as usize).sum();
+        let count = Simd::detect().run(
+            #[inline(always)]
+            || count_ones(&words),
+        );
         let mut bitmap = Bitmap { min, span, words, bytes: [0; 32], count };
         for byte in min.max(i8::MIN.into())..=max.min(i8::MAX.into()) {
             let bit = u8::from(bitmap.contains(byte)) << (byte as u8 % 8);

@@ -14,6 +14,17 @@ pub struct Simd {
 impl Simd {
     pub const PORTABLE: Simd = Simd { avx2: false };
 
+    /// Runs `work`, compiled for these instructions as far as it is inlined.
+    #[inline(always)]
+    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2 {
+            // SAFETY: only `Simd::detect` sets the flag.
+            return unsafe { super::avx2::run(work) };
+        }
+        work()
+    }
+
     /// The best that this processor has.
     pub fn detect() -> Simd {
         #[cfg(target_arch = "x86_64")]
@@ -113,17 +124,10 @@ impl Mask {
     }
 
     pub fn count(&self) -> usize {
-        #[cfg(target_arch = "x86_64")]
-        if self.simd.avx2 {
-            // SAFETY: only `Simd::detect` sets the flag.
-            return unsafe { super::avx2::count(self) };
-        }
-        self.count_inline()
-    }
-
-    #[inline(always)]
-    pub(super) fn count_inline(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
+        self.simd.run(
+            #[inline(always)]
+            || count_ones(&self.words),
+        )
     }
 
     pub(super) fn keep(&mut self, lanes: &impl Lanes) {
@@ -166,7 +170,7 @@ impl Mask {
 
     #[inline(always)]
     pub(super) fn select_inline(&self, selection: &mut Vec<u32>) {
-        let count = self.count_inline();
+        let count = count_ones(&self.words);
         // Rows are written a group at a time, without a branch, and the surplus is written over.
         selection.reserve(count + 8);
         let mut out = selection.spare_capacity_mut().as_mut_ptr().cast::<u32>();
@@ -203,6 +207,11 @@ impl Mask {
         // SAFETY: one row was written for each set bit.
         unsafe { selection.set_len(selection.len() + count) };
     }
+}
+
+#[inline(always)]
+pub(super) fn count_ones(words: &[u64]) -> usize {
+    words.iter().map(|word| word.count_ones() as usize).sum()
 }
 
 #[inline(always)]

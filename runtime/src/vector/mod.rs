@@ -12,7 +12,7 @@ mod text;
 pub use filter::{Filter, Test, Verdict};
 pub use key_set::{Bitmap, Bloom, KeySet};
 pub use mask::{Mask, Simd};
-pub use prefetch::{is_sparse, prefetch};
+pub use prefetch::{PREFETCH, PREFETCH_GROUP, is_sparse, prefetch};
 pub use screen::{Screen, ZONE_ROWS};
 pub use text::TextTest;
 

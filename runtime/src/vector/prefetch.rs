@@ -1,9 +1,10 @@
-//! Asks for the rows of a sparse selection before a loop needs them. Left to itself, a loop that
+//! Asks for scattered memory before a loop needs it. Left to itself, a loop that
 //! mispredicts a branch on each row would wait for memory on each too.
 #![allow(unsafe_code)]
 
-use crate::abi::Addresses;
+use crate::abi::{Addresses, Status};
 use crate::batch::Vector;
+use crate::helpers;
 
 /// Whether `rows` lie too far apart for the processor to fetch them ahead by itself.
 pub fn is_sparse(rows: &[u32]) -> bool {
@@ -12,13 +13,26 @@ pub fn is_sparse(rows: &[u32]) -> bool {
 
 pub fn prefetch(vector: &Vector, rows: &[u32]) {
     let (values, width) = (Addresses::of(vector).values, vector.values.layout().width());
-    for address in rows.iter().map(|&row| (values + row as usize * width) as *const i8) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch reads nothing that the program can see, and cannot fault.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = address;
+    rows.iter().for_each(|&row| fetch(values + row as usize * width));
+}
+
+/// How many addresses generated code hands over at a time.
+pub const PREFETCH_GROUP: usize = 32;
+
+helpers! {
+    /// Cranelift has no instruction for this.
+    PREFETCH(addresses: &[usize; PREFETCH_GROUP]) -> Status {
+        addresses.iter().copied().for_each(fetch);
+        Status::Ok
+    }
+}
+
+#[inline(always)]
+fn fetch(_address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing that the program can see, and cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address as *const i8);
     }
 }

@@ -56,14 +56,6 @@ impl<'b> Val<'b, Word> {
         })
     }
 
-    /// Starts to bring the address into cache. Cranelift has no prefetch, so this is a load that nothing
-    /// waits for, and the address must be valid.
-    pub fn touch(self) {
-        // Only a load that may trap is kept when its value is unused.
-        self.builder
-            .with(|state| state.ir.ins().uload8(types::I32, MemFlagsData::new(), self.value, 0));
-    }
-
     pub fn field(self, field: Field) -> Val<'b, Word> {
         self.load(field.0, Layout::I64)
     }

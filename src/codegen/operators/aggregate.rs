@@ -24,7 +24,7 @@ pub fn produce_with_keys<'b>(row: &mut Row<'b>, input: Producer<'b>, grouping: &
     let mut running = table.current().map(|run| Slots::in_registers(&grouping.layout, run));
     input.produce(row, &mut |row| {
         b.annotate("Aggregate", || {
-            table.look_ahead(|rows| row.ahead(grouping.keys.iter(), rows));
+            table.look_ahead(row, &grouping.keys);
             match (table.row_of(&values(row, &grouping.keys)), &mut running) {
                 ((group, Some(is_new)), Some(slots)) => {
                     slots.move_to(group, is_new);

@@ -62,12 +62,10 @@ pub fn probe<'b>(
 
 impl<'b> Join<'b> {
     fn find(&self, row: &Row<'b>, missing: Label) -> JoinIndex<'b> {
-        let columns = || self.probe.keys.iter().map(|key| &key.probing);
-        let flagged = |values: Vec<SqlValue<'b>>| {
-            Vec::from_iter(values.into_iter().zip(self.probe.keys.iter().map(|key| key.null_safe)))
-        };
-        JoinIndex::look_ahead(self.table, |rows| row.ahead(columns(), rows).map(flagged));
-        let keys = flagged(columns().map(|column| row.get(column)).collect());
+        JoinIndex::look_ahead(row, self.table, &self.probe.keys);
+        let keys = Vec::from_iter(
+            self.probe.keys.iter().map(|key| (row.get(&key.probing), key.null_safe)),
+        );
         JoinIndex::find(self.b, self.table, &keys, missing)
     }
 

@@ -4,9 +4,10 @@ use wholestage_runtime::abi::{Field, Frame, Helper};
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::groups::{Aggregator, Bits, Cursor, GroupLayout, KeyValue, Method};
 
-use super::{LOOKAHEAD, hash};
+use super::hash;
 use crate::codegen::builder::{Bool, Builder, Label, Val, Var, Word};
-use crate::codegen::values::{Data, SqlValue, Text};
+use crate::codegen::values::{Data, Row, SqlValue, Text};
+use crate::expr::Column;
 
 /// A hash table of this size is too large for the nearer caches.
 const UNCACHED_BYTES: usize = 512 << 10;
@@ -41,18 +42,18 @@ impl<'b> GroupTable<'b> {
         }
     }
 
-    /// Touches the place of a later row's group, once the hash table is large.
-    pub fn look_ahead(&self, keys_ahead: impl Fn(i64) -> Option<Vec<SqlValue<'b>>>) {
+    /// Fetches the places of later rows' groups, once the hash table is large.
+    pub fn look_ahead(&self, row: &Row<'b>, keys: &[Column]) {
         if self.layout.method != Method::Hashed {
             return;
         }
         let uncached = (UNCACHED_BYTES / self.layout.row_bytes()) as i64;
         self.b.if_then(!self.aggregator.field(Aggregator::MASK).lt(uncached), || {
-            if let Some(hash) =
-                keys_ahead(LOOKAHEAD).and_then(|keys| hash(self.pack(&keys).words.into_iter()))
-            {
-                self.place(hash >> i64::from(Aggregator::PLACE_SHIFT)).touch();
-            }
+            row.prefetch(keys, 1, |keys| {
+                let hash =
+                    hash(self.pack(&keys).words.into_iter()).unwrap_or_else(|| self.b.word(0));
+                self.place(hash >> i64::from(Aggregator::PLACE_SHIFT))
+            });
         });
     }
 

@@ -4,9 +4,10 @@ use wholestage_runtime::abi::Frame;
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::join::{DenseIndex, Entry, HashIndex, Index, JoinTable};
 
-use super::{LOOKAHEAD, hash};
+use super::hash;
 use crate::codegen::builder::{Builder, Label, Val, Var, Word};
-use crate::codegen::values::SqlValue;
+use crate::codegen::values::{Row, SqlValue};
+use crate::pipeline::ProbeKey;
 
 /// A hash table with this many entries is too large for the nearer caches.
 const UNCACHED_ENTRIES: usize = 1 << 15;
@@ -57,23 +58,25 @@ impl<'b> JoinIndex<'b> {
         }
     }
 
-    /// Touches what the probes of later rows will read: first their buckets, then their entries.
-    /// `keys_ahead` gives the keys of the row so many further on.
-    pub fn look_ahead(
-        table: &JoinTable,
-        keys_ahead: impl Fn(i64) -> Option<Vec<(SqlValue<'b>, bool)>>,
-    ) {
+    /// Fetches what the probes of later rows will read: first their buckets, then their entries.
+    pub fn look_ahead(row: &Row<'b>, table: &JoinTable, keys: &[ProbeKey]) {
         let Index::Hashed(index) = &table.index else { return };
-        if index.entries.len() >= UNCACHED_ENTRIES
-            && let (Some(far), Some(near)) = (keys_ahead(2 * LOOKAHEAD), keys_ahead(LOOKAHEAD))
-        {
-            bucket(index, &far).1.touch();
-            let start: Val<Word> = bucket(index, &near).1.load(0, Layout::I32);
-            let (b, last) = (start.builder, index.entries.len() as i64 - 1);
-            b.address(index.entries.as_ptr())
-                .element(start.unsigned_min(b.argument(last)), size_of::<Entry>())
-                .touch();
+        if index.entries.len() < UNCACHED_ENTRIES {
+            return;
         }
+        let columns = Vec::from_iter(keys.iter().map(|key| key.probing.clone()));
+        let bucket_of = |values: Vec<SqlValue<'b>>| {
+            bucket(
+                index,
+                &Vec::from_iter(values.into_iter().zip(keys.iter().map(|key| key.null_safe))),
+            )
+            .1
+        };
+        row.prefetch(&columns, 2, bucket_of);
+        row.prefetch(&columns, 1, |values| {
+            let start = bucket_of(values).load(0, Layout::I32);
+            row.b.address(index.entries.as_ptr()).element(start, size_of::<Entry>())
+        });
     }
 
     /// What `find` gives, as a cursor that is empty if it jumps to its label.

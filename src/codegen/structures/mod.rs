@@ -14,9 +14,6 @@ use wholestage_runtime::value::hash::MULTIPLIERS;
 
 use super::builder::{Val, Word};
 
-/// How many rows ahead a large table is touched, so that branches on it do not wait for memory.
-pub const LOOKAHEAD: i64 = 16;
-
 /// The hash of a key's words, as `hash::mix` makes it.
 fn hash<'b>(words: impl Iterator<Item = Val<'b, Word>>) -> Option<Val<'b, Word>> {
     words.fold(None, |hash, word| {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wholestage_runtime::abi::{Frame, text};
 use wholestage_runtime::batch::Layout;
+use wholestage_runtime::vector::{PREFETCH, PREFETCH_GROUP};
 
 use super::{Data, SqlValue, Text, VectorAt, arithmetic, compare, kernel};
 use crate::codegen::builder::{Bool, Builder, Val, Word};
@@ -84,12 +85,15 @@ impl<'b> Row<'b> {
         }
     }
 
-    /// What `columns` will be some rows from now, if they are all numbers straight from the input.
-    pub fn ahead<'c>(
+    /// Has memory fetched that later rows will need, if `columns` are all numbers straight from the
+    /// input. Once in each group of rows, `address` is given their values in each row of the group that
+    /// lies `groups` further on.
+    pub fn prefetch(
         &self,
-        columns: impl Iterator<Item = &'c Column>,
-        rows: i64,
-    ) -> Option<Vec<SqlValue<'b>>> {
+        columns: &[Column],
+        groups: i64,
+        address: impl FnOnce(Vec<SqlValue<'b>>) -> Val<'b, Word>,
+    ) {
         let input = |column: &Column| match &self.values[&column.id] {
             Binding::Stored { vector, .. }
                 if vector.is_input() && !self.shapes.of(column).is_text() =>
@@ -98,10 +102,19 @@ impl<'b> Row<'b> {
             }
             _ => None,
         };
-        let (vectors, now) = (columns.map(input).collect::<Option<Vec<_>>>()?, self.position?);
-        let index = (now.index + rows).unsigned_min(self.b.frame(Frame::END) - 1);
-        let row = Position { index, ..now }.row_number();
-        Some(vectors.into_iter().map(|vector| vector.get(row)).collect())
+        let vectors: Option<Vec<_>> = columns.iter().map(input).collect();
+        let (Some(vectors), Some(now)) = (vectors, self.position) else { return };
+        let (b, group) = (self.b, PREFETCH_GROUP as i64);
+        b.if_unlikely((now.index & (group - 1)).eq(0), || {
+            let addresses = b.stack(PREFETCH_GROUP * 8);
+            b.for_each(b.word(0), b.word(group), |at, _| {
+                let index = (now.index + at + groups * group).unsigned_min(b.frame(Frame::END) - 1);
+                let row = Position { index, ..now }.row_number();
+                let values = vectors.iter().map(|vector| vector.get(row)).collect();
+                addresses.element(at, 8).store(0, Layout::I64, address(values));
+            });
+            b.call(PREFETCH, [addresses]);
+        });
     }
 
     pub fn evaluate(&mut self, expr: &Expr) -> SqlValue<'b> {

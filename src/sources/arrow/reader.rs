@@ -22,6 +22,17 @@ pub struct ArrowReader {
 }
 
 impl ArrowReader {
+    fn is_read_in_place(&self) -> bool {
+        let in_place = |batch: &RecordBatch, (at, survey): &(usize, Arc<Survey>)| {
+            let same_width = batch.column(*at).data_type().primitive_width()
+                == Some(survey.shape.layout.width());
+            same_width && !survey.shape.nullable && !survey.shape.is_bytes()
+        };
+        self.batches
+            .first()
+            .is_some_and(|batch| self.columns.iter().all(|column| in_place(batch, column)))
+    }
+
     /// Some of the requested columns: all their rows, or those `selected`.
     fn import(
         &self,
@@ -78,7 +89,9 @@ impl Reader for ArrowReader {
     }
 
     fn read_where(&self, morsel: usize, filters: &[Filter], consume: Consume) -> Result<()> {
-        let mut useful = filters.iter().collect_vec();
+        // Sifting spares only the work of importing, and most numbers need none.
+        let mut useful =
+            if self.is_read_in_place() { Vec::new() } else { filters.iter().collect_vec() };
         useful.sort_by_key(|filter| matches!(filter.test, Test::Text(_)));
         let batches = self.batches.iter().enumerate().skip(morsel * BATCHES_PER_MORSEL);
         for (number, batch) in batches.take(BATCHES_PER_MORSEL) {

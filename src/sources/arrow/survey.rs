@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringViewArray};
-use wholestage_runtime::batch::{Bounds, Shape, Vector};
+use wholestage_runtime::batch::{Bounds, Layout, Shape, Vector};
 use wholestage_runtime::workers::Workers;
 
 use super::import::{import_array, import_unchecked};
@@ -30,7 +30,10 @@ impl Survey {
         if shape.layout.is_integer() {
             zones = workers.try_map(arrays, |array| Ok(import_array(array)?.bounds()))?;
             let bounds = zones.iter().copied().flatten().reduce(stats::span);
-            shape = Shape::integers(bounds.unwrap_or((0, 0)), nullable);
+            let narrowest = Shape::integers(bounds.unwrap_or((0, 0)), nullable);
+            // Narrowing each batch would cost more than it saves, unless the values take two words.
+            let layout = if shape.layout == Layout::I128 { narrowest.layout } else { shape.layout };
+            shape = Shape { layout, ..narrowest };
         } else if matches!(data_type, DataType::String | DataType::Binary) {
             dictionary = few_strings(arrays, workers);
             shape = dictionary.as_ref().map_or(shape, |dictionary| dictionary.shape(nullable));

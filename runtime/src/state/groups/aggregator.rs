@@ -227,7 +227,8 @@ impl<'l, 'a> Aggregator<'l, 'a> {
     fn make_room(&mut self, wanted: usize) -> Result<()> {
         if self.bypass == 0 && self.room < wanted {
             let (groups, row_bytes) = (self.groups(), self.layout.row_bytes());
-            let mut grown = (self.mask + 1) * 2;
+            let mut grown =
+                (self.mask + 1) * if self.table.len() <= LARGEST_TABLE_BYTES / 16 { 4 } else { 2 };
             while self.groups_for(grown) < groups + wanted {
                 grown *= 2;
             }

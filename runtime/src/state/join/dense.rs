@@ -8,7 +8,7 @@ use crate::batch::Rows;
 use crate::match_integers;
 use crate::memory::Block;
 use crate::state::Stored;
-use crate::vector::Bitmap;
+use crate::vector::{Bitmap, Simd};
 use crate::workers::Workers;
 
 /// Key to rank, rank to entries, entry to row. Each step is left out where it would be the identity,
@@ -27,10 +27,16 @@ impl DenseIndex {
     pub(super) fn membership(keys: Arc<Bitmap>) -> DenseIndex {
         let ranks = (!keys.is_full()).then(|| {
             let mut ranks = Block::scratch(keys.words().len());
-            ranks.iter_mut().zip(keys.words()).fold(0, |before, (rank, word)| {
-                *rank = before;
-                before + word.count_ones()
-            });
+            Simd::detect().run(
+                #[inline(always)]
+                || {
+                    let mut before = 0;
+                    for (rank, word) in ranks.iter_mut().zip(keys.words()) {
+                        *rank = before;
+                        before += word.count_ones();
+                    }
+                },
+            );
             ranks
         });
         DenseIndex { keys, ranks, starts: None, rows: None }
