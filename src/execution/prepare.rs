@@ -157,8 +157,9 @@ impl<'q> Query<'q> {
                 _ => false,
             };
         let (budget, workers) = (&self.shared.budget, self.shared.workers);
-        let array_limit = (budget.limit() / 4 / workers.count()) as u64;
-        let grouping = opened.fitted.group(aggregation, keys, clustered, array_limit);
+
+        let grouping =
+            opened.fitted.group(aggregation, keys, clustered, workers.count(), budget.limit());
         let layout = grouping.layout.clone();
         let mut prepared = self.prepare(opened, Sink::Groups(grouping), aggregation.stage)?;
         prepared.shapes = layout.shapes();

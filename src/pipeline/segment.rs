@@ -55,7 +55,8 @@ impl Specialized {
         aggregation: &Aggregation,
         keys: Vec<Column>,
         clustered: bool,
-        array_limit: u64,
+        threads: usize,
+        memory_limit: usize,
     ) -> Grouping {
         let mut held: Vec<Named> = Vec::new();
         let mut distinct: Vec<(Fold, Vec<Column>, &Column)> = Vec::new();
@@ -87,7 +88,8 @@ impl Specialized {
             ordered: aggregation.ordered,
             expected_rows: self.expected_rows,
             row_limit: self.row_limit,
-            array_limit,
+            threads: threads as u64,
+            memory_limit: memory_limit as u64,
         });
         let inputs = distinct.into_iter().map(|(_, inputs, _)| inputs).collect();
         Grouping { layout: Arc::new(layout), keys, inputs }

@@ -37,6 +37,20 @@ pub fn pack(bytes: &[u8; 64]) -> u64 {
     u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32
 }
 
+/// Which of 64 word-sized values pass `test`.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub fn test_words<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> u64 {
+    let mut passing = 0;
+    for (four, shift) in values.as_chunks::<4>().0.iter().zip((0..64).step_by(4)) {
+        let lane = |at: usize| -i64::from(test(four[at]));
+        passing |= (_mm256_movemask_pd(bytemuck::cast([lane(0), lane(1), lane(2), lane(3)]))
+            as u64)
+            << shift;
+    }
+    passing
+}
+
 /// Which of 64 bytes are in a set of 256, given as a bit for each byte value: two shuffles find the
 /// byte of the set, and a third the bit.
 #[inline]

@@ -80,6 +80,21 @@ impl<T: Copy, F: Fn(T) -> bool, const DENSE_FROM: u32> Lanes for Each<'_, T, F, 
         }
         pack(&bytes)
     }
+
+    /// Packing bytes out of word-sized lanes takes more shuffles than the test takes instructions.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    unsafe fn word_avx2(&self, first: usize) -> u64 {
+        use super::avx2::{pack, test_words};
+        let is_vectorized = DENSE_FROM == 1;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if size_of::<T>() == 8 && is_vectorized {
+                return test_words(&self.0[first..][..64], &self.1);
+            }
+            self.word(first, |bytes| pack(bytes))
+        }
+    }
 }
 
 /// A test on the values of two columns.

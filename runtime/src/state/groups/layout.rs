@@ -24,8 +24,9 @@ pub struct GroupSpec {
     pub expected_rows: u64,
     /// There are never more input rows than this.
     pub row_limit: u64,
-    /// The most bytes that one thread may spend on an array of groups.
-    pub array_limit: u64,
+    /// Each fills an array of its own, if it is to be one.
+    pub threads: u64,
+    pub memory_limit: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,10 +62,12 @@ impl GroupLayout {
         }
         let small = |layout: &GroupLayout| layout.direct_bytes() <= SMALL_DIRECT_BYTES;
         let dense = |layout: &GroupLayout| {
-            let affordable = spec.expected_rows.saturating_mul(DIRECT_BYTES_PER_INPUT_ROW);
+            let affordable = spec
+                .expected_rows
+                .saturating_mul(DIRECT_BYTES_PER_INPUT_ROW)
+                .min(spec.memory_limit / 4);
             !spec.clustered
-                && layout.direct_bytes()
-                    <= affordable.min(LARGEST_DIRECT_BYTES).min(spec.array_limit)
+                && layout.direct_bytes() <= (affordable / spec.threads).min(LARGEST_DIRECT_BYTES)
         };
         let direct = GroupLayout::direct(spec).filter(|l| !spec.ordered && (small(l) || dense(l)));
         direct.unwrap_or_else(|| GroupLayout::keyed(spec))
