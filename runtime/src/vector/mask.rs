@@ -86,6 +86,7 @@ impl<T: Copy, F: Fn(T) -> bool, const DENSE_FROM: u32> Lanes for Each<'_, T, F, 
     #[inline(always)]
     unsafe fn word_avx2(&self, first: usize) -> u64 {
         use super::avx2::{pack, test_words};
+        super::prefetch::fetch_ahead(&self.0[first..][..64]);
         let is_vectorized = DENSE_FROM == 1;
         // SAFETY: the caller's promise.
         unsafe {

@@ -16,6 +16,15 @@ pub fn prefetch(vector: &Vector, rows: &[u32]) {
     rows.iter().for_each(|&row| fetch(values + row as usize * width));
 }
 
+/// Asks for as much as `values`, further on in their column. The processor's own prefetcher loses its
+/// stride each time that a scan turns to another column.
+#[inline(always)]
+pub(super) fn fetch_ahead<T>(values: &[T]) {
+    const DISTANCE: usize = 4096;
+    let start = values.as_ptr() as usize + DISTANCE;
+    (0..size_of_val(values)).step_by(64).for_each(|offset| fetch(start + offset));
+}
+
 /// How many addresses generated code hands over at a time.
 pub const PREFETCH_GROUP: usize = 32;
 
