@@ -69,7 +69,7 @@ const NOTHING: Command = Command::Sequence(Vec::new());
 
 impl Analyzer<'_> {
     pub(super) fn statement(&mut self, statement: &Statement) -> Result<Analyzed> {
-        Ok(Analyzed::Command(match statement {
+        let command = match statement {
             Statement::Query(query) | Statement::Explain { query, .. } => {
                 return self.plan(query).map(Analyzed::Query);
             }
@@ -107,7 +107,8 @@ impl Analyzer<'_> {
                 Command::Set { key: TIME_ZONE.to_owned(), value: self.time_zone(zone.as_ref())? }
             }
             Statement::Reset(key) => Command::Reset(key.clone()),
-        }))
+        };
+        Ok(Analyzed::Command(Box::new(command)))
     }
 
     fn create_database(&self, name: &Name, if_exists: IfExists) -> Result<Command> {

@@ -52,7 +52,7 @@ use crate::types::{DataType, Result, Settings};
 pub enum Analyzed {
     /// SHOW, DESCRIBE and the query under an EXPLAIN too. The plan's output has the names of the result's columns.
     Query(Plan),
-    Command(Command),
+    Command(Box<Command>),
 }
 
 pub fn analyze(statement: &Statement, catalog: &Catalog, settings: &Settings) -> Result<Analyzed> {

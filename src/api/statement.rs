@@ -49,7 +49,7 @@ fn carry_out(
     let analysis =
         || analyzer::analyze(statement, &before.catalog, &before.settings.for_new_statement());
     let command = match tracker.measure_phase(PlanningTracker::ANALYSIS, analysis)? {
-        Analyzed::Command(command) => command,
+        Analyzed::Command(command) => *command,
         Analyzed::Query(plan) => return Ok(plan),
     };
     let query = &|plan| {
@@ -68,7 +68,7 @@ pub(super) fn rehearse(statement: &Statement, session: &mut Session) -> Result<(
         unrun.physical().map(|_| Vec::new())
     };
     let mut pending = match analyzer::analyze(statement, &before.catalog, &before.settings)? {
-        Analyzed::Command(command) => vec![command],
+        Analyzed::Command(command) => vec![*command],
         Analyzed::Query(plan) => return query(plan).map(drop),
     };
     let Session { catalog, settings, .. } = session;
