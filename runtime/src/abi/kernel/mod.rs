@@ -25,6 +25,7 @@ pub use writing::Writer;
 use super::{CallContext, Cell, Status};
 use crate::batch::{Rows, Vector};
 use crate::error::{Error, Result, class};
+use crate::workers;
 
 /// Applies a kernel to one row: `arguments` points at a cell per argument.
 pub type Entry = unsafe extern "C" fn(
@@ -190,16 +191,7 @@ const CHUNK: usize = 256;
 
 /// The rows a few at a time, and where each chunk lies among them.
 fn chunks<'a>(rows: &Rows<'a>) -> impl Iterator<Item = (Range<usize>, Rows<'a>)> {
-    (0..rows.len()).step_by(CHUNK).map(move |start| {
-        let end = rows.len().min(start + CHUNK);
-        (
-            start..end,
-            match rows {
-                Rows::Range(all) => Rows::Range(all.start + start..all.start + end),
-                Rows::Selected(all) => Rows::Selected(&all[start..end]),
-            },
-        )
-    })
+    workers::chunks(0..rows.len(), CHUNK).zip(rows.chunks(CHUNK))
 }
 
 struct OrNull(Arc<dyn Callable>);
