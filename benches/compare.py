@@ -53,6 +53,7 @@ def wholestage(data: Data, *options: str) -> Execute:
             tables[name] = data.scratch / f"{name}.arrow"
             pyarrow.feather.write_feather(table, tables[name], compression="uncompressed")
     command = [str(BINARY), "--format=json", "--keep-going", *options]
+    command += [f"--conf=spark.sql.warehouse.dir={data.scratch / 'warehouse'}"]
     command += [f"--table={name}={path}" for name, path in tables.items()]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 

@@ -3,11 +3,12 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use wholestage_runtime::batch::{Batch, Consumer, Flow, Rows, Shape};
 use wholestage_runtime::state::groups::{GroupLayout, Groups};
-use wholestage_runtime::state::{Relation, ZONE_ROWS};
-use wholestage_runtime::value::float_ordinal;
-use wholestage_runtime::vector::Filter;
+use wholestage_runtime::state::{Cutoff, Relation};
+use wholestage_runtime::value::{Direction, float_ordinal};
+use wholestage_runtime::vector::{Filter, ZONE_ROWS};
 use wholestage_runtime::workers::{Workers, gallop};
 
 use super::drive::Shared;
@@ -52,6 +53,8 @@ pub enum Leaf {
         relation: Relation,
         together: Vec<usize>,
     },
+    /// The zones of a relation, those most likely to hold a top-k's rows first.
+    Ranked(RankedZones),
     Marked(Bound),
     Stream(Box<dyn Reader>),
     Groups {
@@ -61,9 +64,17 @@ pub enum Leaf {
     },
 }
 
+pub struct RankedZones {
+    relation: Relation,
+    /// The leading rank of each, and its number.
+    zones: Vec<(i64, usize)>,
+    cutoff: Arc<Cutoff>,
+}
+
 /// A leaf, cut up for the threads.
 pub enum Morsels<'a> {
     Ranges(Batch, Vec<Range<usize>>),
+    Ranked(Batch, &'a RankedZones),
     Stream(&'a dyn Reader),
     Groups(&'a Groups),
 }
@@ -79,9 +90,22 @@ impl Feed {
         }
     }
 
+    /// Lets it pass over the zones that are all beyond `cutoff`, by its column at `key`.
+    pub fn rank_by(&mut self, key: usize, direction: Direction, cutoff: &Arc<Cutoff>) {
+        if let Feed::Leaf(Leaf::Resident { relation, .. }) = self
+            && let Some(ranks) = relation.columns[key].leading_ranks(direction)
+        {
+            let zones = ranks.into_iter().zip(0..).sorted_unstable().collect();
+            let (relation, cutoff) = (relation.clone(), cutoff.clone());
+            *self = Feed::Leaf(Leaf::Ranked(RankedZones { relation, zones, cutoff }));
+        }
+    }
+
     pub fn resident(&self) -> Option<&Relation> {
         match self {
-            Feed::Leaf(Leaf::Resident { relation, .. }) => Some(relation),
+            Feed::Leaf(
+                Leaf::Resident { relation, .. } | Leaf::Ranked(RankedZones { relation, .. }),
+            ) => Some(relation),
             Feed::Leaf(Leaf::Marked(table)) => Some(&table.relation),
             _ => None,
         }
@@ -110,7 +134,7 @@ impl Feed {
         let union =
             |a: Vec<Shape>, b: Vec<Shape>| a.iter().zip(&b).map(|(a, b)| a.union(b)).collect();
         match self {
-            Feed::Leaf(Leaf::Resident { .. }) => stored.collect(),
+            Feed::Leaf(Leaf::Resident { .. } | Leaf::Ranked(_)) => stored.collect(),
             Feed::Leaf(Leaf::Marked(_)) => {
                 stored.chain([Shape::of(&DataType::Boolean, false)]).collect()
             }
@@ -177,6 +201,7 @@ impl Prepared {
         let (batch, together) = match leaf {
             Leaf::Stream(reader) => return Morsels::Stream(reader.as_ref()),
             Leaf::Groups { groups, .. } => return Morsels::Groups(groups),
+            Leaf::Ranked(ranked) => return Morsels::Ranked(ranked.relation.batch(), ranked),
             Leaf::Resident { relation, together } => (relation.batch(), &together[..]),
             Leaf::Marked(table) => {
                 let mut batch = table.relation.batch();
@@ -212,6 +237,7 @@ impl Morsels<'_> {
     pub fn len(&self) -> usize {
         match self {
             Morsels::Ranges(_, ranges) => ranges.len(),
+            Morsels::Ranked(_, ranked) => ranked.zones.len(),
             Morsels::Stream(reader) => reader.morsels(),
             Morsels::Groups(groups) => groups.pieces(),
         }
@@ -221,6 +247,13 @@ impl Morsels<'_> {
     pub fn push(&self, morsel: usize, filters: &[Filter], to: &mut dyn Consumer) -> Flow {
         match self {
             Morsels::Ranges(batch, ranges) => to.push(batch, Rows::Range(ranges[morsel].clone())),
+            Morsels::Ranked(batch, RankedZones { zones, cutoff, .. }) => match zones[morsel] {
+                (rank, _) if rank > cutoff.get() => Ok(()),
+                (_, zone) => to.push(
+                    batch,
+                    Rows::Range(zone * ZONE_ROWS..batch.len.min((zone + 1) * ZONE_ROWS)),
+                ),
+            },
             Morsels::Groups(groups) => {
                 groups.read(morsel, &mut |batch| to.push(batch, batch.all()))
             }

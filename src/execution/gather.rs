@@ -1,5 +1,7 @@
 //! Brings a pipeline's rows to rest: in memory while they fit, and else on disk.
 
+use std::sync::Arc;
+
 use wholestage_runtime::batch::{Batch, Shape, Vector};
 use wholestage_runtime::state::{Collected, Collection, Ordering, Relation, Stored, TopK};
 
@@ -19,25 +21,20 @@ impl Query<'_> {
         may_spill: bool,
     ) -> Result<Held> {
         let opened = self.open(pipeline)?;
-        let held = match opened.at_rest().filter(|_| self.mode != Mode::Listed) {
-            Some(relation) => Held::Resident(relation),
-            None => {
-                let prepared = self.prepare_rows(opened, None)?;
-                match self.collect(
-                    prepared,
-                    wanted,
-                    may_spill && self.revisable > Revisable::Never,
-                )? {
-                    (shapes, Collected::Batches(batches)) => {
-                        self.release(pipeline);
-                        Held::Resident(self.concat(&pipeline.output, &shapes, batches)?)
-                    }
-                    (_, Collected::Spilled(spilled)) => Held::Spilled(spilled),
-                }
-            }
-        };
+        if let Some(relation) = opened.at_rest().filter(|_| self.mode != Mode::Listed) {
+            self.release(pipeline);
+            return Ok(Held::Resident(relation));
+        }
+        let prepared = self.prepare_rows(opened, None)?;
+        let may_spill = may_spill && self.revisable > Revisable::Never;
+        let (shapes, collected) = self.collect(prepared, wanted, may_spill)?;
         self.release(pipeline);
-        Ok(held)
+        Ok(match collected {
+            Collected::Batches(batches) => {
+                Held::Resident(self.concat(&pipeline.output, &shapes, batches)?)
+            }
+            Collected::Spilled(spilled) => Held::Spilled(spilled),
+        })
     }
 
     pub(super) fn gather_in_memory(&mut self, pipeline: &Pipeline) -> Result<Relation> {
@@ -63,9 +60,11 @@ impl Query<'_> {
 
     /// Some rows, among which are the first in `ordering`.
     pub(super) fn top_k(&mut self, pipeline: &Pipeline, ordering: &Ordering) -> Result<Relation> {
-        let opened = self.open(pipeline)?;
+        let (mut opened, cutoff) = (self.open(pipeline)?, Arc::default());
+        opened.rank_zones(ordering, &cutoff);
         let (prepared, budget) = (self.prepare_rows(opened, Some(ordering))?, self.budget.clone());
-        let candidates = self.run(&prepared, |_| TopK::new(ordering, &prepared.shapes, &budget))?;
+        let candidates =
+            self.run(&prepared, |_| TopK::new(ordering, &prepared.shapes, &cutoff, &budget))?;
         let batches = candidates.into_iter().flat_map(|candidates| candidates.batches).collect();
         self.release(pipeline);
         self.concat(&pipeline.output, &prepared.shapes, batches)

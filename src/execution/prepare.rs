@@ -1,11 +1,12 @@
 //! Gets a pipeline ready just before it runs: its tables, its source, its variant, its code.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use wholestage_runtime::batch::{Batch, Consumer, Halt, Shape, Vector};
 use wholestage_runtime::state::groups::{Aggregator, GroupSink, Groups, Method};
-use wholestage_runtime::state::{Ordering, Relation};
+use wholestage_runtime::state::{Cutoff, Ordering, Relation};
 use wholestage_runtime::vector::{Filter, Simd};
 
 use super::feed::{Feed, Leaf};
@@ -74,6 +75,15 @@ impl Opened {
         let unchanged =
             self.fitted.filters.is_empty() && self.fitted.steps.is_empty() && self.meter.is_none();
         Some(relation.project(&self.source_positions(&self.output).filter(|_| unchanged)?))
+    }
+
+    /// Lets the source skip what cannot be among the first rows in `ordering`.
+    pub fn rank_zones(&mut self, ordering: &Ordering, cutoff: &Arc<Cutoff>) {
+        if let Some(&(key, direction)) = ordering.keys.first()
+            && let Some(positions) = self.source_positions(&self.output[key..=key])
+        {
+            self.feed.rank_by(positions[0], direction, cutoff);
+        }
     }
 
     fn source_positions(&self, columns: &[Column]) -> Option<Vec<usize>> {

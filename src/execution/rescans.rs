@@ -60,7 +60,7 @@ impl Query<'_> {
 /// Whether the keys lie so close together that a scan might skip most of the file.
 fn is_narrow(keys: &KeySet, column: &Shape) -> bool {
     match (keys, column.bounds) {
-        (KeySet::Exact(keys), Some((min, max))) => u128::from(keys.span()) < max.abs_diff(min) / 2,
+        (KeySet::Exact(keys), Some(bounds)) => !keys.spans_half_of(bounds),
         _ => false,
     }
 }

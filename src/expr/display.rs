@@ -61,9 +61,7 @@ fn write_expr(expr: &Expr, f: &mut Formatter<'_>) -> fmt::Result {
         ExprKind::NotDistinct => write_infix("<=>", args, f),
         ExprKind::And => write_infix("AND", args, f),
         ExprKind::Or => write_infix("OR", args, f),
-        ExprKind::Not if *args[0].kind() == ExprKind::IsNull => {
-            write!(f, "isnotnull({})", args[0].args()[0])
-        }
+        _ if let Some(value) = expr.as_not_null() => write!(f, "isnotnull({value})"),
         ExprKind::Not => write!(f, "NOT {}", args[0]),
         ExprKind::IsNull => write!(f, "isnull({})", args[0]),
         ExprKind::In(values) => {

@@ -267,6 +267,14 @@ impl Expr {
         if let ExprKind::Call(function) = self.kind() { Some(function) } else { None }
     }
 
+    /// The `x` of `x IS NOT NULL`.
+    pub fn as_not_null(&self) -> Option<&Expr> {
+        match (self.kind(), self.args()) {
+            (ExprKind::Not, [test]) if *test.kind() == ExprKind::IsNull => test.args().first(),
+            _ => None,
+        }
+    }
+
     /// Every node, parents first.
     pub fn nodes(&self) -> impl Iterator<Item = &Expr> {
         interrupt::spend(self.size());

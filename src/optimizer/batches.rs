@@ -71,6 +71,7 @@ pub fn all(user_rules: Rules<'_>) -> Vec<RuleBatch<'_, Plan>> {
             vec![
                 Rule::up(joins::semi_join_to_inner),
                 Rule::whole(joins::reorder_joins).spark("CostBasedJoinReorder"),
+                Rule::up(joins::split_disjunctive_join),
             ],
         ),
         RuleBatch::once_unchecked(

@@ -22,10 +22,10 @@ const LONGEST_RUN: f64 = 64.0;
 /// With more, it does not index a table by itself, and all keys are hashed.
 const LONGEST_RUN_AMONG_KEYS: f64 = 4.5;
 
-/// For each row of a join's table. Keys in order need no hashing, and a whole table is used where it
-/// lies; other rows are copied, at the price of `payload`.
-pub fn build(sorted: bool, whole_table: bool, payload: f64) -> f64 {
-    let index = if sorted { BUILD_IN_ORDER } else { BUILD };
+/// For each of the `entries` of a join's table. Keys in order need no hashing; others miss the caches as
+/// probes do. A whole table is used where it lies; other rows are copied, at the price of `payload`.
+pub fn build(entries: f64, sorted: bool, whole_table: bool, payload: f64) -> f64 {
+    let index = if sorted { BUILD_IN_ORDER } else { BUILD + probe(entries) - PROBE_IN_CACHE };
     if whole_table { index } else { index + EMIT + payload }
 }
 
@@ -91,9 +91,10 @@ pub fn hash_join_cost(join: Join, builds_left: bool) -> f64 {
         |key| built.estimate().distinct_values([key]) * longest_run >= built.estimated_rows();
     let sorted = keys.iter().any(|key| is_sorted(built, &key.right) && has_short_runs(&key.right));
     let payload = built.output().iter().map(|column| copy(column, built.estimate())).sum();
-    let entry =
-        build(sorted, is_whole_table(built), payload) + if keeps_built { MARK } else { 0.0 };
     let (rows, entries) = (probing.estimated_rows(), built.estimated_rows());
+    let entry = build(entries, sorted, is_whole_table(built), payload)
+        + if keeps_built { MARK } else { 0.0 };
+
     let passing = if keeps_probing { 1.0 } else { join.share_with_partner(&keys) };
     let in_order = sorted && keys.iter().any(|key| is_sorted(probing, &key.left));
     let lookup = if in_order { PROBE_IN_CACHE } else { probe(entries) };

@@ -31,10 +31,7 @@ pub fn null_rejected(condition: &Expr) -> ColumnSet {
     with_stack(|| match (condition.kind(), condition.args()) {
         (ExprKind::And, conjuncts) => conjuncts.iter().flat_map(null_rejected).collect(),
         (ExprKind::Or, disjuncts) => common(disjuncts.iter().map(null_rejected)),
-        (ExprKind::Not, [test]) if *test.kind() == ExprKind::IsNull => {
-            null_sources(&test.args()[0])
-        }
-        _ => null_sources(condition),
+        _ => null_sources(condition.as_not_null().unwrap_or(condition)),
     })
 }
 

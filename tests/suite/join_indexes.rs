@@ -1,4 +1,4 @@
-//! A join that searches, or goes by codes, pairs the rows that trying every pair does.
+//! A join that searches, goes by codes or is split pairs the rows that trying every pair does.
 
 use wholestage::Context;
 
@@ -63,6 +63,29 @@ fn strings_that_have_a_dictionary() {
     let conditions =
         ["a.s = b.s", "a.s <=> b.s", "a.s = b.s AND a.t <=> b.t", "a.s = concat('w', b.id)"];
     assert_pairs_alike(&conditions, "SHUFFLE_HASH", "lookups by: s");
+}
+
+#[test]
+fn one_of_several_keys() {
+    let conditions =
+        ["a.lo = b.lo OR a.hi = b.hi", "(a.s <=> b.s OR a.x = b.x AND a.lo > 0) AND a.t <> b.t"];
+    assert_pairs_alike(&conditions, "SHUFFLE_HASH", "HashJoin");
+}
+
+#[test]
+fn strings_too_many_for_the_caches() {
+    let context = configured(&Context::new(), COMPILED);
+    run(
+        &context,
+        "CACHE TABLE t AS SELECT id, md5(string(id)) s, md5(string(id * 2)) d FROM range(100000)",
+    );
+    for (filter, pairs) in [("true", "50000"), ("b.id % 4 < 3", "50000"), ("b.id % 4 > 0", "25000")]
+    {
+        let sql = format!(
+            "SELECT /*+ BROADCAST(b) */ count_if(b.id = a.id * 2) FROM t a JOIN t b ON a.d = b.s AND {filter}"
+        );
+        assert_eq!(query(&context, &sql), [pairs]);
+    }
 }
 
 #[test]

@@ -35,6 +35,7 @@ mod stream;
 mod streaming;
 mod support;
 mod text_files;
+mod top_k;
 mod tpch;
 mod tracking;
 mod warehouse;

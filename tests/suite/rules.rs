@@ -80,7 +80,7 @@ const CASES: &[(&str, &str, &[&str])] = &[
     ("aggregate_below_joins", "SELECT c_name, count(o_orderkey) FROM customer LEFT JOIN orders ON c_custkey = o_custkey GROUP BY 1", &[
         "SELECT c_name, count(*) FROM customer LEFT JOIN orders ON c_custkey = o_custkey GROUP BY 1",
         "SELECT c_name, sum(o_totalprice), sum(c_acctbal) FROM customer JOIN orders ON c_custkey = o_custkey GROUP BY 1",
-        "SELECT c_name, sum(1 / (o_custkey - 1)) FROM customer JOIN orders ON c_custkey = o_custkey AND c_name > 'Customer#000000002' GROUP BY 1",
+        "SELECT c_name, sum(9999 DIV (o_custkey - 1)) FROM customer JOIN orders ON c_custkey = o_custkey AND c_name > 'Customer#000000002' GROUP BY 1",
     ]),
     ("aggregate_below_union", "SELECT s, avg(x), count(*) FROM (SELECT l_shipmode s, l_tax x FROM lineitem UNION ALL SELECT n_name, NULL FROM nation) GROUP BY 1",
         &["SELECT l_comment FROM lineitem UNION SELECT n_name FROM nation", "SELECT l_tax FROM lineitem UNION SELECT 1"]),
@@ -102,6 +102,13 @@ const CASES: &[(&str, &str, &[&str])] = &[
     ("semi_join_to_inner", "SELECT * FROM t WHERE a IN (SELECT n_nationkey FROM nation)", &["SELECT * FROM u WHERE c IN (SELECT a FROM t)"]),
     ("reorder_joins", "SELECT count(*) FROM region, supplier, nation WHERE s_nationkey = n_nationkey AND n_regionkey = r_regionkey",
         &["SELECT * FROM t FULL JOIN u ON a = c FULL JOIN region ON d = r_regionkey", J]),
+    ("split_disjunctive_join", "SELECT count(*), count(s_name), sum(c_acctbal), sum(s_acctbal) FROM customer FULL JOIN supplier
+        ON (nullif(c_nationkey, 3) = s_nationkey OR c_custkey = s_suppkey) AND c_acctbal < s_acctbal", &[
+        "SELECT count(*) FROM customer JOIN supplier ON c_nationkey = s_nationkey OR c_custkey < s_suppkey",
+        "SELECT * FROM t JOIN u ON a = c OR b = d",
+    ]),
+    ("split_disjunctive_join", "SELECT c_custkey, EXISTS (FROM supplier WHERE s_suppkey = c_custkey OR s_phone = c_phone) FROM customer
+        WHERE NOT EXISTS (FROM supplier WHERE s_suppkey = c_nationkey AND s_acctbal < 0 OR s_acctbal = c_acctbal)", &[]),
     ("inline_small_subplans", "WITH w AS (SELECT l_tax, count(*) n FROM lineitem GROUP BY 1) SELECT * FROM w x, w y WHERE x.l_tax = 0 AND y.l_tax > 0",
         &["WITH w AS (SELECT rand() r FROM t) SELECT count(*) FROM w x JOIN w y ON x.r = y.r"]),
     ("inline_unprofitable_subplans", "SELECT * FROM t WHERE a NOT IN (SELECT c FROM u)", &[TWICE]),

@@ -76,6 +76,7 @@ fn deep_statements_work() {
             ),
             (ctes(2400, "SELECT id + 1 id FROM c@"), "24045"),
             (ctes(600, "SELECT max(id) + 1 id FROM c@"), "609"),
+            (ctes(300, "SELECT id + 1 id FROM c@ WHERE id <> 2 * $"), "601"),
         ] {
             let frame = context.sql(&sql).unwrap();
             frame.explain(ExplainMode::Extended).unwrap();

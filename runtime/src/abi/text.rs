@@ -4,7 +4,7 @@
 use foldhash::HashSet;
 
 use crate::helpers;
-use crate::value::{Value, Wildcards, float_ordinal, hash};
+use crate::value::{Value, Wildcards, float_ordinal, hash, text_ordinal};
 
 /// The first byte of a string that generated code holds. Only such code makes one.
 #[derive(Clone, Copy)]
@@ -46,6 +46,10 @@ helpers! {
 
     HASH(text: Text, len: usize) -> u64 {
         hash::of_bytes(text.bytes(len))
+    }
+
+    ORDINAL(text: Text, len: usize) -> i64 {
+        text_ordinal(text.bytes(len))
     }
 
     MATCHES(pattern: &Wildcards, text: Text, len: usize) -> u64 {

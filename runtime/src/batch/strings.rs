@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use arrow_buffer::ScalarBuffer;
 
-use crate::memory::Reservation;
-use crate::memory::long;
+use crate::memory::{Reservation, fetch_all, long};
 
 /// The values of a string column, or the dictionary that its codes refer to.
 #[derive(Clone, Debug)]
@@ -51,6 +50,24 @@ impl Strings {
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// All of them, end to end.
+    pub fn joined(&self) -> &[u8] {
+        &self.bytes[self.offsets[0] as usize..self.offsets[self.len()] as usize]
+    }
+
+    /// Copies of some. A group of them is found before any is read, so that their cache misses overlap.
+    pub fn gather(&self, indexes: &[u32]) -> Strings {
+        let (mut copies, mut found) = (StringsBuilder::with_capacity(indexes.len()), [&[][..]; 64]);
+        for group in indexes.chunks(found.len()) {
+            for (string, &index) in found.iter_mut().zip(group) {
+                *string = self.get(index as usize);
+                fetch_all(string);
+            }
+            found[..group.len()].iter().for_each(|string| copies.push(string));
+        }
+        copies.finish()
     }
 
     pub fn offsets(&self) -> &ScalarBuffer<i64> {

@@ -228,9 +228,7 @@ impl Values {
     pub fn take(&self, rows: &Rows) -> Values {
         match_fixed!(self, buffer => Native::wrap(take(buffer, rows)), strings => match rows {
             Rows::Range(range) => strings.slice(range.clone()).into(),
-            Rows::Selected(rows) => {
-                rows.iter().map(|&row| strings.get(row as usize)).collect::<Strings>().into()
-            }
+            Rows::Selected(rows) => strings.gather(rows).into(),
         })
     }
 }

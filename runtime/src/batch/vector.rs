@@ -57,11 +57,10 @@ impl Vector {
     /// Roughly the memory that it takes, without a dictionary.
     pub fn size(&self) -> usize {
         let text = match &self.values {
-            Values::Strings(strings) => strings.offsets()[strings.len()] - strings.offsets()[0],
+            Values::Strings(strings) => strings.joined().len(),
             _ => 0,
         };
-        self.len() * (self.values.layout().width() + usize::from(self.nulls.is_some()))
-            + text as usize
+        self.len() * (self.values.layout().width() + usize::from(self.nulls.is_some())) + text
     }
 
     pub fn is_empty(&self) -> bool {
@@ -146,8 +145,7 @@ impl Vector {
     pub fn decoded(&self) -> Vector {
         let Some(dictionary) = &self.dictionary else { return self.clone() };
         let codes = self.values.integers::<i32>();
-        let strings: Strings = codes.iter().map(|&code| dictionary.get(code as usize)).collect();
-        Vector::new(strings).with_nulls(self.nulls.clone())
+        Vector::new(dictionary.gather(bytemuck::cast_slice(&codes))).with_nulls(self.nulls.clone())
     }
 
     /// The least and greatest integer or code that is not NULL.

@@ -1,8 +1,8 @@
 //! A key column as one machine word per row.
 
-use super::{Integer, Values, Vector};
+use super::{Integer, Shape, Values, Vector};
 use crate::match_integers;
-use crate::value::{float_ordinal, hash};
+use crate::value::{float_ordinal, hash, text_ordinal};
 
 impl Vector {
     /// Calls `visit` on each of `targets` with the word that stands for its row's value: the integer
@@ -42,6 +42,14 @@ impl Vector {
         let mut ordinals = vec![0; self.len()];
         self.zip_ordinals(ordinals.iter_mut(), |to, ordinal| *to = ordinal as i64);
         ordinals
+    }
+
+    /// [`Vector::ordinals`], or of byte strings their [`text_ordinal`]s, if `shape` gives them no other.
+    pub fn coarse_ordinals(&self, shape: &Shape) -> Vec<i64> {
+        match shape.is_text() {
+            true => (0..self.len()).map(|row| text_ordinal(self.bytes(row))).collect(),
+            false => self.ordinals(),
+        }
     }
 
     /// The hash of each row of `keys`, in which a NULL counts as the word 0.

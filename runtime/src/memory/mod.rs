@@ -2,11 +2,13 @@
 
 mod block;
 mod budget;
+mod fetch;
 pub mod long;
 mod spill_file;
 
 pub use block::{Block, fit_pool_to};
 pub use budget::{Budget, Reservation};
+pub use fetch::{fetch, fetch_all};
 pub use spill_file::{Extent, SpillFile};
 
 /// Cuts `buffer` into consecutive pieces of the given lengths, for threads to fill.

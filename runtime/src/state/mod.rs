@@ -16,5 +16,4 @@ pub use meters::Meters;
 pub use output::{Output, OutputLayout};
 pub use relation::{Relation, Stored};
 
-pub use crate::vector::ZONE_ROWS;
-pub use top_k::{Ordering, TopK};
+pub use top_k::{Cutoff, Ordering, TopK};

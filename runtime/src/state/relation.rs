@@ -30,8 +30,8 @@ pub struct Stored {
     pub sorted: bool,
     /// Known to have no NULL and no repeat.
     pub unique: bool,
-    /// The bounds of each [`ZONE_ROWS`](crate::vector::ZONE_ROWS) integers or codes; the least exceeds the greatest where all
-    /// are NULL.
+    /// The least and greatest [coarse ordinal](Vector::coarse_ordinals) in each
+    /// [`ZONE_ROWS`](crate::vector::ZONE_ROWS) rows. The least exceeds the greatest where all are NULL.
     pub zones: Option<Arc<[(i64, i64)]>>,
 }
 

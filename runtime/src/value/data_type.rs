@@ -86,6 +86,16 @@ impl DataType {
         matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
     }
 
+    /// Whether it is held as an integer of at most 64 bits.
+    pub fn is_narrow_integer(&self) -> bool {
+        self.bounds().is_some_and(|(_, max)| max <= i64::MAX.into())
+    }
+
+    /// Whether a word of 64 bits can stand for each value, in the same order.
+    pub fn fits_word(&self) -> bool {
+        self.is_floating() || self.is_narrow_integer()
+    }
+
     /// The least and greatest value, for the types that are held as integers.
     pub fn bounds(&self) -> Option<(i128, i128)> {
         let signed = |bits: u32| Some((-1 << (bits - 1), (1 << (bits - 1)) - 1));

@@ -12,5 +12,7 @@ pub mod summary;
 pub use data_type::{DataType, DayTimeUnit, Decimal, Field, YearMonthUnit};
 pub use fold::{Fold, Merge, Moments};
 pub use like::Wildcards;
-pub use order::{Comparison, Direction, float_from_ordinal, float_ordinal};
+pub use order::{
+    Comparison, Direction, float_from_ordinal, float_ordinal, leading_word, text_ordinal,
+};
 pub use scalar::{Value, ValueRef};

@@ -76,3 +76,16 @@ pub fn float_from_ordinal(ordinal: i64) -> f64 {
 fn flip_negative(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
+
+/// The first 8 bytes, or as many as there are and then zeros.
+#[inline(always)]
+pub fn leading_word(bytes: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    u64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
+}
+
+/// An integer that never descends where byte strings ascend. Those that start alike share one.
+#[inline(always)]
+pub fn text_ordinal(bytes: &[u8]) -> i64 {
+    leading_word(bytes) as i64 ^ i64::MIN
+}

@@ -95,6 +95,10 @@ impl Bitmap {
         self.span
     }
 
+    pub fn spans_half_of(&self, (min, max): (i128, i128)) -> bool {
+        u128::from(self.span()) >= max.abs_diff(min) / 2
+    }
+
     pub fn words(&self) -> &[u64] {
         &self.words
     }

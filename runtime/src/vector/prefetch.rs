@@ -1,10 +1,10 @@
 //! Asks for scattered memory before a loop needs it. Left to itself, a loop that
 //! mispredicts a branch on each row would wait for memory on each too.
-#![allow(unsafe_code)]
 
 use crate::abi::{Addresses, Status};
 use crate::batch::Vector;
 use crate::helpers;
+use crate::memory::fetch;
 
 /// Whether `rows` lie too far apart for the processor to fetch them ahead by itself.
 pub fn is_sparse(rows: &[u32]) -> bool {
@@ -33,15 +33,5 @@ helpers! {
     PREFETCH(addresses: &[usize; PREFETCH_GROUP], bytes: usize) -> Status {
         addresses.iter().flat_map(|&start| [start, start + bytes - 1]).for_each(fetch);
         Status::Ok
-    }
-}
-
-#[inline(always)]
-fn fetch(_address: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing that the program can see, and cannot fault.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address as *const i8);
     }
 }

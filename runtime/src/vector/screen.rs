@@ -14,7 +14,7 @@ const SELECTION_ROWS: usize = 2048;
 /// Blocks between two reviews of the filters' order.
 const REVIEW_EVERY: u32 = 8;
 /// An optional filter that keeps more than this share of its rows sits out some reviews.
-const USELESS_ABOVE: f32 = 0.75;
+const ASLEEP_ABOVE: f32 = 0.75;
 const REVIEWS_ASLEEP: u32 = 8;
 
 pub struct Screen<'a, C> {
@@ -86,7 +86,7 @@ impl<'a, C> Screen<'a, C> {
     fn review(&mut self) {
         self.filters.sort_by(|a, b| a.cost_per_dropped_row().total_cmp(&b.cost_per_dropped_row()));
         for tracked in &mut self.filters {
-            let useless = tracked.filter.optional && tracked.share_kept() > USELESS_ABOVE;
+            let useless = tracked.filter.optional && tracked.share_kept() > ASLEEP_ABOVE;
             tracked.asleep = if tracked.asleep == 0 && useless {
                 REVIEWS_ASLEEP
             } else {

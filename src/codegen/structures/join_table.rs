@@ -13,6 +13,7 @@ use crate::pipeline::{Probe, ProbeKey};
 
 /// A hash table with this many entries is too large for the nearer caches.
 const UNCACHED_ENTRIES: usize = 1 << 15;
+const UNCACHED_TEXTS: usize = 1 << 16;
 
 /// The part of an index that may hold one key's rows.
 pub struct JoinIndex<'b> {
@@ -77,23 +78,35 @@ impl<'b> JoinIndex<'b> {
     /// Fetches what the probes of later rows will read: first their buckets, then their entries.
     fn look_ahead(row: &Row<'b>, table: &JoinTable, keys: &[ProbeKey]) {
         let Index::Hashed(index) = &table.index else { return };
-        // A string would be hashed three times, each by a call.
-        let has_text = keys.iter().any(|key| row.shapes.of(&key.probing).is_text());
-        if index.entries.len() < UNCACHED_ENTRIES || has_text {
+        if index.entries.len() < UNCACHED_ENTRIES {
             return;
         }
-        let columns = Vec::from_iter(keys.iter().map(|key| key.probing.clone()));
-        let bucket_of = |values: Vec<SqlValue<'b>>| {
+        let (b, columns) = (row.b, Vec::from_iter(keys.iter().map(|key| key.probing.clone())));
+        let locate = |values: Vec<SqlValue<'b>>| {
             bucket(
                 index,
                 &Vec::from_iter(values.into_iter().zip(keys.iter().map(|key| key.null_safe))),
             )
-            .1
         };
+        // Strings are dear to hash, and to compare them takes two more steps through memory.
+        if columns.iter().any(|key| row.shapes.of(key).is_text()) {
+            if index.entries.len() >= UNCACHED_TEXTS {
+                row.look_ahead(
+                    &columns,
+                    0,
+                    |values| locate(values).0,
+                    |hashes| {
+                        b.call(JoinTable::WARM, [b.address(std::ptr::from_ref(table)), hashes]);
+                    },
+                );
+            }
+            return;
+        }
+        let bucket_of = |values| locate(values).1;
         row.prefetch(&columns, 2, size_of::<[u32; 3]>(), bucket_of);
         row.prefetch(&columns, 1, size_of::<Entry>(), |values| {
             let start = bucket_of(values).load(0, Layout::I32);
-            row.b.address(index.entries.as_ptr()).element(start, size_of::<Entry>())
+            b.address(index.entries.as_ptr()).element(start, size_of::<Entry>())
         });
     }
 

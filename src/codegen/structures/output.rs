@@ -1,6 +1,6 @@
 //! Appends rows to the output buffer: inline for each row, and a call for each batch.
 
-use wholestage_runtime::abi::Frame;
+use wholestage_runtime::abi::{Frame, text};
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::{Output, OutputLayout};
 use wholestage_runtime::value::Direction;
@@ -22,9 +22,13 @@ impl<'b> OutputBuffer<'b> {
 
     /// Whether a row with this first key may still be among the top k.
     pub fn admits(&self, key: &SqlValue<'b>, direction: Direction) -> Val<'b, Bool> {
-        let rank = if direction.descending { key.ordinal() ^ -1 } else { key.ordinal() };
-        let of_null =
-            self.output.builder.word(if direction.nulls_first { i64::MIN } else { i64::MAX });
+        let b = self.output.builder;
+        let ordinal = match key.shape.is_text().then(|| key.text()) {
+            Some(text) => b.call(text::ORDINAL, [text.address, text.len]),
+            None => key.ordinal(),
+        };
+        let rank = if direction.descending { ordinal ^ -1 } else { ordinal };
+        let of_null = b.word(if direction.nulls_first { i64::MIN } else { i64::MAX });
         key.unless_null(rank, of_null).le(self.output.field(Output::CUTOFF))
     }
 

@@ -85,15 +85,28 @@ impl<'b> Row<'b> {
         }
     }
 
-    /// Has memory fetched that later rows will need, if `columns` all come straight from the
-    /// input. Once in each group of rows, `address` is given their values in each row of the group that
-    /// lies `groups` further on.
+    /// Has `bytes` fetched from each address that [`Row::look_ahead`] finds.
     pub fn prefetch(
         &self,
         columns: &[Column],
         groups: i64,
         bytes: usize,
         address: impl FnOnce(Vec<SqlValue<'b>>) -> Val<'b, Word>,
+    ) {
+        self.look_ahead(columns, groups, address, |addresses| {
+            self.b.call(PREFETCH, [addresses, self.b.word(bytes as i64)]);
+        });
+    }
+
+    /// Does nothing unless `columns` all come straight from the input. Once in each group of rows, `word`
+    /// is given their values in each row of the group that lies `groups` further on, and `then` the
+    /// address of all the words.
+    pub fn look_ahead(
+        &self,
+        columns: &[Column],
+        groups: i64,
+        word: impl FnOnce(Vec<SqlValue<'b>>) -> Val<'b, Word>,
+        then: impl FnOnce(Val<'b, Word>),
     ) {
         let input = |column: &Column| match &self.values[&column.id] {
             Binding::Stored { vector, .. } if vector.is_input() => Some(vector),
@@ -103,14 +116,14 @@ impl<'b> Row<'b> {
         let (Some(vectors), Some(now)) = (vectors, self.position) else { return };
         let (b, group) = (self.b, PREFETCH_GROUP as i64);
         b.if_unlikely((now.index & (group - 1)).eq(0), || {
-            let addresses = b.stack(PREFETCH_GROUP * 8);
+            let words = b.stack(PREFETCH_GROUP * 8);
             b.for_each(b.word(0), b.word(group), |at, _| {
                 let index = (now.index + at + groups * group).unsigned_min(b.frame(Frame::END) - 1);
                 let row = Position { index, ..now }.row_number();
                 let values = vectors.iter().map(|vector| vector.get(row)).collect();
-                addresses.element(at, 8).store(0, Layout::I64, address(values));
+                words.element(at, 8).store(0, Layout::I64, word(values));
             });
-            b.call(PREFETCH, [addresses, b.word(bytes as i64)]);
+            then(words);
         });
     }
 

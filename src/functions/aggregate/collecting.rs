@@ -78,12 +78,6 @@ impl Aggregation<'_> {
     }
 }
 
-/// Whether a word stands for each value of the type, so that it can be summarized.
-fn is_word(data_type: &DataType) -> bool {
-    data_type.is_floating()
-        || data_type.bounds().is_some_and(|all| Layout::holding(all) <= Layout::I64)
-}
-
 fn comparable(call: &Call, data_type: &DataType) -> Result<ElementType> {
     if contains(data_type, |part| matches!(part, DataType::Map(..))) {
         let name = call.name;
@@ -101,7 +95,7 @@ fn collect(mut a: Aggregation, distinct: bool) -> Result<AggregateCall> {
     a.ignores_duplicates = distinct;
     // A NULL gets past the fold inside a struct.
     let wrapped = a.modifiers.respect_nulls;
-    if distinct && !wrapped && is_word(&data_type) {
+    if distinct && !wrapped && data_type.fits_word() {
         let (tally, floats) = (a.bytes(Fold::Tally, value), data_type.is_floating());
         let call = a.over([tally]).returning(array_of(&data_type));
         let set = call.writing(move |tally: &[u8], out: &mut ListWriter| {
@@ -196,7 +190,7 @@ fn extreme_by(mut a: Aggregation, direction: Direction) -> Result<AggregateCall>
     let (value, key) = (a.call.arg(0), a.call.arg(1));
     a.call.ordered(key.data_type())?;
     a.ignores_duplicates = a.call.args.len() == 2;
-    if a.call.args.len() == 2 && is_word(key.data_type()) {
+    if a.call.args.len() == 2 && key.data_type().fits_word() {
         return extreme_by_word(a, direction.descending);
     }
     let result = array_of(value.data_type());
@@ -269,7 +263,7 @@ fn mode(mut a: Aggregation) -> Result<AggregateCall> {
         ([value, ..], _) => SortKey { expr: value.clone(), direction: Direction::ASCENDING },
     };
     let data_type = expr.data_type().clone();
-    if is_word(&data_type) {
+    if data_type.fits_word() {
         return mode_of_words(a, expr, direction.descending);
     }
     let (element, layout) = (ElementType::new(&data_type), Layout::of(&data_type));

@@ -40,12 +40,14 @@ pub fn push_down_filters(plan: &Plan) -> Option<Plan> {
             let keys = partition.iter().filter_map(|key| Some(key.as_column()?.id)).collect();
             as_it_is_if(&|conjunct| reads_only(conjunct, &keys))
         }
-        Operator::Project(list) => push(&by_definitions(list)),
+        Operator::Project(list) => push(&by_definitions(list, condition)),
         // A test of keys keeps or drops whole groups. Not without keys: `SELECT count(*) FROM t HAVING
         // false` would gain a row.
-        Operator::Aggregate { keys, .. } if !keys.is_empty() => push(&by_definitions(keys)),
+        Operator::Aggregate { keys, .. } if !keys.is_empty() => {
+            push(&by_definitions(keys, condition))
+        }
         Operator::Expand { columns, projections } => {
-            push(&by_definitions(&uniform_columns(columns, projections)))
+            push(&by_definitions(&uniform_columns(columns, projections), condition))
         }
         Operator::Set { operation: SetOperation::UnionAll, columns } => {
             let (below, above) = split(condition, |c| input.covers(c).then(|| c.clone()))?;
@@ -87,14 +89,17 @@ fn split(condition: &Expr, moved: impl Fn(&Expr) -> Option<Expr>) -> Option<(Exp
     (!below.is_empty()).then(|| (Expr::all(below), Expr::all(above)))
 }
 
-/// Restates a conjunct that reads only the columns of `list` over what they are computed from.
-fn by_definitions(list: &[Named]) -> impl Fn(&Expr) -> Option<Expr> {
+/// Restates a conjunct of `condition` that reads only the columns of `list` over what they are computed
+/// from. A large condition does not grow, or a chain of filtered projections would take quadratic time.
+fn by_definitions(list: &[Named], condition: &Expr) -> impl Fn(&Expr) -> Option<Expr> {
+    const LARGE: usize = 2000;
+    let may_grow = condition.size() < LARGE;
     let definitions = Substitution::of(list);
     let columns = list.iter().map(|named| named.column.id).collect();
     move |conjunct| {
         reads_only(conjunct, &columns)
             .then(|| definitions.apply(conjunct))
-            .filter(|moved| moved == conjunct || stays_small(moved))
+            .filter(|moved| moved.size() == conjunct.size() || may_grow && stays_small(moved))
     }
 }
 

@@ -187,7 +187,8 @@ fn attachment_cost(attachment: &Attachment, left: &Order, right: &Order, rows: f
 /// `passing` is the share of the probe side's rows that the table's key filter lets through.
 fn hash_join(probe: &Order, built: &Order, sorted: bool, rows: f64, passing: f64) -> Cost {
     let tests = if passing < 1.0 { probe.rows * cost::TEST } else { 0.0 };
-    let building = built.rows * cost::build(sorted, built.is_whole_table, built.payload);
+    let building =
+        built.rows * cost::build(built.rows, sorted, built.is_whole_table, built.payload);
     let probing = probe.cost.streaming + probe.rows * cost::probe(built.rows);
     Cost {
         fixed: probe.cost.fixed + built.cost.total() + building + tests + rows * RISK,

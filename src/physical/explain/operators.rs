@@ -135,9 +135,7 @@ fn source_filter(filter: &Expr) -> String {
         ExprKind::Compare(Comparison::GreaterOrEqual) => apply("GreaterThanOrEqual", without_id),
         ExprKind::NotDistinct => apply("EqualNullSafe", without_id),
         ExprKind::IsNull => apply("IsNull", without_id),
-        ExprKind::Not if *filter.args()[0].kind() == ExprKind::IsNull => {
-            format!("IsNotNull({})", without_id(&filter.args()[0].args()[0]))
-        }
+        _ if let Some(value) = filter.as_not_null() => format!("IsNotNull({})", without_id(value)),
         ExprKind::Not => apply("Not", source_filter),
         ExprKind::And => apply("And", source_filter),
         ExprKind::Or => apply("Or", source_filter),

@@ -1,7 +1,5 @@
 //! Finds the inequalities by which a join without keys can search its table.
 
-use wholestage_runtime::batch::Layout;
-
 use crate::expr::{Column, Comparison, Expr, ExprKind};
 
 /// A pair can match only if the built row's interval overlaps the probing row's. Each is a low and a
@@ -62,13 +60,11 @@ fn inequality<'a>(
         let mut read = expr.nodes().filter_map(Expr::as_column).peekable();
         read.peek().is_some() && read.all(|column| side.contains(column))
     };
-    let is_word = a.data_type().is_floating()
-        || a.data_type().bounds().is_some_and(|all| Layout::holding(all) <= Layout::I64);
     let ways = [(a, b, ascends), (b, a, !ascends)].map(|(built, probing, at_most)| Inequality {
         built,
         probing,
         at_most,
     });
     let fits = |way: &Inequality| is_over(built, way.built) && is_over(probing, way.probing);
-    ways.into_iter().find(fits).filter(|_| is_word && conjunct.is_deterministic())
+    ways.into_iter().find(fits).filter(|_| a.data_type().fits_word() && conjunct.is_deterministic())
 }

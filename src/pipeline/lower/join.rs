@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::join::{BuildKey, JoinLayout};
 
 use super::intervals::overlap;
@@ -53,16 +52,13 @@ impl Lowering {
             .as_ref()
             .map(|ends| ends.built.each_ref().map(|end| build.position_for(end, site.stage)));
         let built = build.output.clone();
-        let one_word = |key: &Column| {
-            key.data_type.bounds().is_some_and(|all| Layout::holding(all) <= Layout::I64)
-        };
         let layout = JoinLayout {
             keys: if merges { Vec::new() } else { build_keys.clone() },
             interval,
             membership_only: !emit.has_pairs()
                 && !marks
                 && join.condition.conjuncts().is_empty()
-                && built_keys.iter().all(one_word),
+                && built_keys.iter().all(|key| key.data_type.is_narrow_integer()),
             marked: marks,
             probe_rows: site.plan.inputs()[probe_at].scanned_rows().max().unwrap_or(0),
         };

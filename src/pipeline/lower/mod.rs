@@ -16,7 +16,7 @@ use wholestage_runtime::state::Ordering;
 use super::{
     Action, Arrangement, Finish, Graph, Job, JobId, KeyFilter, MeterId, Pipeline, ScanId, Source,
 };
-use crate::expr::{Column, Expr, ExprKind, Named, Operation, SortKey};
+use crate::expr::{Column, Expr, Named, Operation, SortKey};
 use crate::physical::{Exec, JoinMethod, PhysicalPlan, StageId};
 use crate::plan::SharedId;
 use crate::tree::with_stack;
@@ -86,7 +86,7 @@ impl Lowering {
             Exec::Scan { scan, pushed_filters, .. } => {
                 if scan.table.is_in_files()
                     && !filters.is_empty()
-                    && pushed_filters.iter().all(only_drops_nulls)
+                    && pushed_filters.iter().all(|filter| filter.as_not_null().is_some())
                 {
                     *self.probing_scans.entry(ScanId::of(scan)).or_default() += 1;
                 }
@@ -268,10 +268,6 @@ impl Site<'_> {
             pipeline.push(Action::Enter(meter), self.stage);
         }
     }
-}
-
-fn only_drops_nulls(filter: &Expr) -> bool {
-    matches!((filter.kind(), filter.args()), (ExprKind::Not, [test]) if *test.kind() == ExprKind::IsNull)
 }
 
 fn on_columns(filters: &[KeyFilter], columns: &[Column]) -> Vec<KeyFilter> {

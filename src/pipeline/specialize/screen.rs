@@ -22,7 +22,7 @@ const LIST_TEXTS: usize = 8;
 /// Blocks, and rows in each, from which the share of survivors is estimated.
 const SAMPLE: (usize, usize) = (16, 256);
 /// Join-key filters that keep more than this share of the sample are dropped.
-const USELESS_ABOVE: f64 = 0.9;
+const DROPPED_ABOVE: f64 = 0.9;
 const RARE: f64 = 0.01;
 
 pub struct Screening<'a> {
@@ -140,7 +140,7 @@ impl<'a> Screening<'a> {
         let share = (kept + 1) as f64 / (blocks * rows + 1) as f64;
         // Without them, a table may not need copying at all.
         let are_useless =
-            share > USELESS_ABOVE && self.filters.iter().all(|filter| filter.optional);
+            share > DROPPED_ABOVE && self.filters.iter().all(|filter| filter.optional);
         if are_useless { (Vec::new(), 1.0) } else { (self.filters, share) }
     }
 
@@ -151,8 +151,8 @@ impl<'a> Screening<'a> {
             let Test::In(KeySet::Exact(keys)) = &filter.test else { return None };
             let (min, max) = self.input.shapes[filter.column].bounds.filter(|_| !filter.negated)?;
             // Without statistics, the bounds are those of the type.
-            let spans_column = keys.span() as u128 >= max.abs_diff(min) / 2;
-            spans_column.then(|| keys.count() as f64 / (max.abs_diff(min) + 1) as f64)
+            keys.spans_half_of((min, max))
+                .then(|| keys.count() as f64 / (max.abs_diff(min) + 1) as f64)
         };
         self.filters.iter().filter_map(share).filter(|&share| share < RARE).fold(1.0, f64::min)
     }
@@ -185,10 +185,10 @@ impl<'a> Screening<'a> {
                 keeps_nulls: true,
                 ..Filter::new(self.position(value, |_| true)?, Test::Any)
             }),
+            _ if let Some(value) = conjunct.as_not_null() => {
+                Some(Filter::new(self.position(value, |_| true)?, Test::Any))
+            }
             (ExprKind::Not, [inner]) => match (inner.kind(), inner.args()) {
-                (ExprKind::IsNull, [value]) => {
-                    Some(Filter::new(self.position(value, |_| true)?, Test::Any))
-                }
                 (ExprKind::Compare(comparison), [left, right]) => {
                     self.direct(&left.clone().compare(comparison.negated(), right.clone()))
                 }

@@ -7,10 +7,12 @@ use crate::tree::{Tree, with_stack};
 use crate::types::Settings;
 
 pub(super) fn collapse(plan: &PhysicalPlan, settings: &Settings) -> Option<PhysicalPlan> {
+    if plan.is_prepared() {
+        return None;
+    }
     let finished = plan.nodes().filter(|node| node.as_stage().is_some());
     let count = finished.flat_map(Tree::nodes).filter_map(PhysicalPlan::stage).max().unwrap_or(0);
-    let mut stages = Stages { settings, count, shared: HashMap::default() };
-    (!plan.is_prepared()).then(|| stages.collapse(plan))
+    Some(Stages { settings, count, shared: HashMap::default() }.collapse(plan))
 }
 
 struct Stages<'a> {

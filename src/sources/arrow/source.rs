@@ -99,9 +99,7 @@ impl SourceTable {
         };
         Some(match (conjunct.kind(), conjunct.args()) {
             (ExprKind::IsNull, [value]) => (field(value)?, Condition::IsNull),
-            (ExprKind::Not, [test]) if *test.kind() == ExprKind::IsNull => {
-                (field(&test.args()[0])?, Condition::IsNotNull)
-            }
+            _ if let Some(value) = conjunct.as_not_null() => (field(value)?, Condition::IsNotNull),
             (ExprKind::In(values), [value]) => {
                 (field(value)?, Condition::In(self.array(field(value)?, values)?))
             }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use foldhash::{HashSet, HashSetExt};
-use wholestage_runtime::batch::{Layout, Strings, Values, Vector};
+use wholestage_runtime::batch::{Shape, Strings, Values, Vector};
 use wholestage_runtime::match_integers;
-use wholestage_runtime::state::{Stored, ZONE_ROWS};
+use wholestage_runtime::state::Stored;
+use wholestage_runtime::vector::ZONE_ROWS;
 use wholestage_runtime::workers::{Workers, chunks};
 
 use super::builder::{Built, slices};
@@ -36,9 +37,12 @@ pub fn examine(built: Built, workers: &Workers) -> (Stored, ColumnStatistics) {
     stored.sorted = order >= Order::Ascending;
     stored.unique = order == Order::StrictlyAscending
         || (order == Order::None && distinct >= 0.9 * rows && is_unique(&vector, workers));
-    stored.zones = (stored.shape.layout <= Layout::I64).then(|| zones(&vector, workers).into());
-    if let (Order::StrictlyAscending, Values::Strings(strings)) = (order, &vector.values) {
-        stored.vector.values = Strings::clone(strings).into_ordered().into();
+    match (order, &vector.values) {
+        (Order::StrictlyAscending, Values::Strings(strings)) => {
+            stored.vector.values = Strings::clone(strings).into_ordered().into();
+        }
+        (_, Values::I128(_)) => {}
+        _ => stored.zones = Some(zones(&vector, &stored.shape, workers).into()),
     }
     let domain = stored.shape.bounds.map_or(rows, |(min, max)| max.abs_diff(min) as f64 + 1.0);
     let nulls = vector.nulls.iter().flatten().filter(|&&null| null != 0).count() as f64;
@@ -70,9 +74,14 @@ pub fn count_distinct(vector: &Vector, workers: &Workers) -> f64 {
     sketches.into_iter().reduce(Sketch::merged).map_or(0.0, |sketch| sketch.estimate())
 }
 
-fn zones(vector: &Vector, workers: &Workers) -> Vec<(i64, i64)> {
-    let zone = |rows: Vector| rows.bounds().map_or((1, 0), |(min, max)| (min as i64, max as i64));
-    workers.map(slices(vector, ZONE_ROWS), zone)
+fn zones(vector: &Vector, shape: &Shape, workers: &Workers) -> Vec<(i64, i64)> {
+    workers.map(slices(vector, ZONE_ROWS), |rows| {
+        let integers = match shape.layout.is_integer() {
+            true => rows,
+            false => Vector::new(rows.coarse_ordinals(shape)).with_nulls(rows.nulls),
+        };
+        integers.bounds().map_or((1, 0), |(min, max)| (min as i64, max as i64))
+    })
 }
 
 fn order(vector: &Vector, workers: &Workers) -> Order {

@@ -1,5 +1,8 @@
 //! A vector that grows at its end, with many threads writing at once.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use arrow_buffer::{ArrowNativeType, Buffer};
 use bytemuck::Pod;
 use itertools::{Itertools, izip};
@@ -105,30 +108,46 @@ fn lengths(pieces: &[Vector]) -> impl Iterator<Item = usize> + Clone {
 /// Memory that is aligned for any layout.
 struct Bytes {
     block: Block<i128>,
+    /// The words of `block` that lie before the first value.
+    skipped: usize,
     used: usize,
 }
 
 impl Bytes {
     fn new() -> Bytes {
-        Bytes { block: Block::scratch(0), used: 0 }
+        Bytes { block: Block::scratch(0), skipped: 0, used: 0 }
     }
 
     /// Room for `count` more values. Pages that are never written cost nothing, so it reserves
     /// generously for those still to come.
     fn extend<T: Pod>(&mut self, count: usize, progress: f64) -> &mut [T] {
         let (start, end) = (self.used, self.used + count * size_of::<T>());
-        if end > size_of_val(&*self.block) {
+        if end > size_of_val(&self.block[self.skipped..]) {
             let growth = if progress < 1.0 { (1.5 / progress).min(256.0) } else { 1.0 };
             let words = |bytes: usize| bytes.div_ceil(size_of::<i128>());
-            let mut block = Block::scratch(words((end as f64 * growth) as usize));
-            block[..words(start)].copy_from_slice(&self.block[..words(start)]);
-            self.block = block;
+            let room = (end as f64 * growth) as usize;
+            let skipped = words(stagger(room));
+            let mut block = Block::scratch(skipped + words(room));
+            block[skipped..][..words(start)]
+                .copy_from_slice(&self.block[self.skipped..][..words(start)]);
+            (self.block, self.skipped) = (block, skipped);
         }
         self.used = end;
-        &mut bytemuck::cast_slice_mut(&mut self.block)[start / size_of::<T>()..][..count]
+        let values = bytemuck::cast_slice_mut(&mut self.block[self.skipped..]);
+        &mut values[start / size_of::<T>()..][..count]
     }
 
     fn freeze<T: ArrowNativeType>(self) -> ScalarBuffer<T> {
-        ScalarBuffer::new(Buffer::from(self.block.freeze()), 0, self.used / size_of::<T>())
+        let skipped = self.skipped * size_of::<i128>() / size_of::<T>();
+        ScalarBuffer::new(Buffer::from(self.block.freeze()), skipped, self.used / size_of::<T>())
     }
+}
+
+/// How far into its block a column of this size starts. Large blocks are aligned alike, so that
+/// otherwise one row of all columns would fall into one set of each cache.
+fn stagger(bytes: usize) -> usize {
+    const LINE: usize = 64;
+    static COLUMNS: AtomicUsize = AtomicUsize::new(0);
+    let lines = (bytes / 16 / LINE).clamp(1, 1024);
+    COLUMNS.fetch_add(1, Relaxed).wrapping_mul(67) % lines * LINE
 }

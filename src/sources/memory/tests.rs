@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use wholestage_runtime::batch::{Layout, Strings, Vector};
-use wholestage_runtime::state::{Stored, ZONE_ROWS};
+use wholestage_runtime::state::Stored;
+use wholestage_runtime::vector::ZONE_ROWS;
 
 use super::*;
 use crate::types::{DataType, Value};

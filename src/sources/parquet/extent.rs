@@ -121,9 +121,7 @@ pub fn may_hold(predicate: &Expr, extent: &dyn Fn(&Column) -> Extent) -> bool {
         (ExprKind::And, terms) => terms.iter().all(|term| may_hold(term, extent)),
         (ExprKind::Or, terms) => terms.iter().any(|term| may_hold(term, extent)),
         (ExprKind::IsNull, [operand]) => of(operand).may_be_null,
-        (ExprKind::Not, [test]) if *test.kind() == ExprKind::IsNull => {
-            !of(&test.args()[0]).all_null
-        }
+        _ if let Some(operand) = predicate.as_not_null() => !of(operand).all_null,
         (ExprKind::In(values), [operand]) => {
             let extent = of(operand);
             values.iter().any(|value| extent.may_compare(Comparison::Equal, value))

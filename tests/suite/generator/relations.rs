@@ -117,7 +117,7 @@ impl Generator {
         };
         let mut parts = match self.below(12) {
             _ if are_big => vec![self.choose("a.k = b.id | a.id = b.j | a.id = b.id").into()],
-            0 => vec![self.choose("a.k < b.j | (a.k = b.k OR a.s = b.s)").into()],
+            0 => vec![self.choose("a.k < b.j | (a.k = b.k OR a.s = b.s) | (a.k = b.j OR a.d <=> b.d OR a.id = b.id)").into()],
             1..5 => vec![self.choose("a.k = b.k | a.j = b.id | a.id = b.j | a.id = b.id").into()],
             _ => vec![key(self)],
         };

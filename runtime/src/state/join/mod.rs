@@ -5,6 +5,7 @@ mod dense;
 mod hashed;
 mod intervals;
 mod recode;
+mod warm;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};

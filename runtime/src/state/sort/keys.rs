@@ -9,7 +9,7 @@ use super::{TASK_ROWS, order};
 use crate::batch::{Bounds, Integer, Rows, Shape, Strings, Values, Vector};
 use crate::match_integers;
 use crate::state::Stored;
-use crate::value::{DataType, Direction, float_ordinal};
+use crate::value::{DataType, Direction, float_ordinal, leading_word};
 use crate::workers::{Workers, chunks};
 
 /// After a piece of a byte string come these bits: how long the piece is, plus 1 if more follows.
@@ -283,13 +283,6 @@ impl Field {
                 self.set(*word, padded >> (u64::BITS - 8 * piece) << LENGTH_BITS | u64::from(len));
         }
     }
-}
-
-/// The first 8 bytes, or as many as there are and then zeros.
-#[inline(always)]
-fn leading_word(bytes: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    u64::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
 }
 
 fn shared_prefix<'a>(mut shared: &[u8], others: impl Iterator<Item = &'a [u8]>) -> usize {

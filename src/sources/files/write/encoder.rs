@@ -1,8 +1,7 @@
 //! Rows as the bytes of a file, in chunks that are encoded independently of each other.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use wholestage_runtime::batch::{Batch, Rows, Vector};
 use wholestage_runtime::kernels::nested::contains;
 use wholestage_runtime::kernels::records::Options;
 
+use super::appender::Appender;
 use super::parquet::ParquetEncoder;
 use super::text::TextEncoder;
 use crate::sources::files::{Fault, Format};
@@ -70,9 +70,7 @@ impl Encoder {
     }
 
     pub fn create(&self, path: PathBuf) -> Result<Output, Fault> {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        File::create_new(&path)?;
-        let file = Appender { path, open: None };
+        let file = Appender::create(path)?;
         match self {
             Encoder::Parquet(parquet) => Ok(Output::Parquet(parquet.create(file)?.into())),
             Encoder::Text(text) => {
@@ -119,36 +117,11 @@ impl Output {
     }
 
     pub fn close(self) -> Result<(), Fault> {
-        let mut file = match self {
+        let file = match self {
             Output::Parquet(file) => file.into_inner()?,
             Output::Text(file) => file,
         };
-        Ok(file.opened()?.sync_all()?)
-    }
-}
-
-/// Keeps its file open only until it is flushed, as a write may have thousands of them.
-pub struct Appender {
-    path: PathBuf,
-    open: Option<File>,
-}
-
-impl Appender {
-    fn opened(&mut self) -> io::Result<&mut File> {
-        let reopen = || File::options().append(true).open(&self.path);
-        let file = self.open.take().map_or_else(reopen, Ok)?;
-        Ok(self.open.insert(file))
-    }
-}
-
-impl Write for Appender {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.opened()?.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.open = None;
-        Ok(())
+        Ok(file.close()?)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Writing rows to a table's folder, laid out as Spark lays them out, or to a single file.
 
+mod appender;
 mod encoder;
 mod parquet;
 mod places;

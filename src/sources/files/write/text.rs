@@ -9,6 +9,7 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use itertools::Itertools;
+use wholestage_runtime::batch::{Strings, Values, Vector};
 use wholestage_runtime::kernels::records::csv::CsvWriter;
 use wholestage_runtime::kernels::records::json::JsonWriter;
 use wholestage_runtime::kernels::records::{Formats, Options};
@@ -29,13 +30,26 @@ const DEFAULTS: [(&str, &str); 4] = [
     ("timestampNTZFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"),
 ];
 
+const LAST_CONTROL: u8 = b' ' - 1;
+
 pub struct TextEncoder {
     fields: Vec<Field>,
     syntax: Syntax,
     formats: Formats,
-    /// The bytes that keep a cell from being copied as it is.
-    special: [bool; 256],
+    special: Special,
     gzip: bool,
+}
+
+/// The bytes that keep a cell from being copied as it is.
+struct Special {
+    up_to: u8,
+    markers: [u8; 2],
+}
+
+/// A column's values, and their text. That is empty where they need care.
+struct Cells {
+    values: Vector,
+    texts: Strings,
 }
 
 enum Syntax {
@@ -82,23 +96,56 @@ impl TextEncoder {
     pub fn header(&self) -> Result<Vec<u8>, Fault> {
         let mut out = Vec::new();
         if let Syntax::Csv { header: true, .. } = self.syntax {
-            let names = self.fields.iter().map(|field| ValueRef::Bytes(field.name.as_bytes()));
+            let name = |field: &Field| Vector::new(Strings::from_iter([field.name.as_bytes()]));
             let as_text = |field: &Field| Field { data_type: DataType::String, ..field.clone() };
+            let names = self.fields.iter().map(|field| self.cells(name(field), &DataType::String));
             let fields = self.fields.iter().map(as_text).collect_vec();
-            self.line(names, &fields, &mut String::new(), &mut out)?;
+            self.line(&names.collect_vec(), 0, &fields, &mut out)?;
         }
         self.compressed(out)
     }
 
     pub fn lines(&self, parts: &[Part]) -> Result<Vec<u8>, Fault> {
-        let (mut out, mut scratch) = (Vec::new(), String::new());
-        for Part { batch, rows } in parts {
-            for &row in rows {
-                let values = batch.columns.iter().map(|column| column.get(row as usize));
-                self.line(values, &self.fields, &mut scratch, &mut out)?;
+        let mut out = Vec::new();
+        for part in parts {
+            let cells =
+                |(at, field): (usize, &Field)| self.cells(part.column(at), &field.data_type);
+            let columns = self.fields.iter().enumerate().map(cells).collect_vec();
+            for row in 0..part.rows.len() {
+                self.line(&columns, row, &self.fields, &mut out)?;
             }
         }
         self.compressed(out)
+    }
+
+    fn cells(&self, values: Vector, data_type: &DataType) -> Cells {
+        let values = values.decoded();
+        let texts = match &values.values {
+            Values::Strings(texts) if *data_type == DataType::String => Strings::clone(texts),
+            _ => self.printed(&values, data_type),
+        };
+        if values.nulls.is_none() && !self.special.is_in(texts.joined()) {
+            return Cells { values, texts };
+        }
+        let plain = |(row, text)| match values.is_null(row) || self.special.is_in(text) {
+            true => &[][..],
+            false => text,
+        };
+        Cells { texts: texts.iter().enumerate().map(plain).collect(), values }
+    }
+
+    fn printed(&self, values: &Vector, data_type: &DataType) -> Strings {
+        let mut text = String::with_capacity(16 * values.len());
+        let ends = (0..values.len()).map(|row| {
+            match values.get(row) {
+                ValueRef::Null | ValueRef::Bytes(_) => {}
+                ValueRef::Float(float) if !float.is_finite() => {}
+                value => self.formats.write(value, data_type, &mut text),
+            }
+            text.len() as i64
+        });
+        let offsets = [0].into_iter().chain(ends).collect_vec();
+        Strings::new(offsets.into(), text.into_bytes().into())
     }
 
     /// Members of gzip, end to end, make one file.
@@ -111,35 +158,38 @@ impl TextEncoder {
         Ok(member.finish()?)
     }
 
-    fn line<'v>(
+    fn line(
         &self,
-        values: impl Iterator<Item = ValueRef<'v>>,
+        columns: &[Cells],
+        row: usize,
         fields: &[Field],
-        scratch: &mut String,
         out: &mut Vec<u8>,
     ) -> Result<(), Fault> {
-        let (start, cells) = (out.len(), fields.iter().zip(values).enumerate());
+        let (start, cells) = (out.len(), fields.iter().zip(columns).enumerate());
         match &self.syntax {
             Syntax::Csv { writer, dialect, null, .. } => {
-                for (at, (field, value)) in cells {
+                for (at, (field, Cells { values, texts })) in cells {
                     if at > 0 {
                         dialect.separator.bytes().for_each(|byte| out.push(byte));
                     }
-                    match self.plain(value, &field.data_type, scratch) {
-                        Some(text) => out.extend_from_slice(text),
-                        None if value.is_null() && null.is_empty() => {}
-                        None => out.extend(csv_cell(writer, dialect, value, field)?.bytes()),
+                    match texts.get(row) {
+                        [] if values.is_null(row) && null.is_empty() => {}
+                        [] => {
+                            out.extend(csv_cell(writer, dialect, values.get(row), field)?.bytes())
+                        }
+                        text => out.extend_from_slice(text),
                     }
                 }
                 protect_blank_line(dialect, start, out);
             }
             Syntax::Json { writer, keys, keeps_nulls } => {
                 out.push(b'{');
-                for (at, (field, value)) in cells.filter(|(_, (_, v))| *keeps_nulls || !v.is_null())
-                {
-                    out.extend((out.len() > start + 1).then_some(b','));
-                    out.extend_from_slice(keys[at].as_bytes());
-                    self.json_value(writer, value, &field.data_type, scratch, out);
+                for (at, (field, cells)) in cells {
+                    if *keeps_nulls || !cells.values.is_null(row) {
+                        out.extend((out.len() > start + 1).then_some(b','));
+                        out.extend_from_slice(keys[at].as_bytes());
+                        json_value(writer, cells, row, &field.data_type, out);
+                    }
                 }
                 out.push(b'}');
             }
@@ -147,46 +197,12 @@ impl TextEncoder {
         out.push(b'\n');
         Ok(())
     }
+}
 
-    #[inline]
-    fn json_value(
-        &self,
-        writer: &JsonWriter,
-        value: ValueRef,
-        data_type: &DataType,
-        scratch: &mut String,
-        out: &mut Vec<u8>,
-    ) {
-        let Some(text) = self.plain(value, data_type, scratch) else {
-            let text = List::new(&alone(value)).get(0).map(|item| writer.text(item, data_type));
-            return out.extend_from_slice(text.as_deref().unwrap_or("null").as_bytes());
-        };
-        let quote = (!data_type.is_numeric() && *data_type != DataType::Boolean).then_some(b'"');
-        out.extend(quote);
-        out.extend_from_slice(text);
-        out.extend(quote);
-    }
-
-    /// The text of a value, unless it needs care.
-    #[inline(always)]
-    fn plain<'t>(
-        &self,
-        value: ValueRef<'t>,
-        data_type: &DataType,
-        scratch: &'t mut String,
-    ) -> Option<&'t [u8]> {
-        let text = match value {
-            ValueRef::Bytes(text) if *data_type == DataType::String => text,
-            ValueRef::Null | ValueRef::Bytes(_) => return None,
-            ValueRef::Float(float) if !float.is_finite() => return None,
-            _ => {
-                scratch.clear();
-                self.formats.write(value, data_type, scratch);
-                scratch.as_bytes()
-            }
-        };
-        let is_special = |any, &byte: &u8| any | self.special[usize::from(byte)];
-        Some(text).filter(|text| !text.iter().fold(text.is_empty(), is_special))
+impl Special {
+    fn is_in(&self, text: &[u8]) -> bool {
+        let Special { up_to, markers: [a, b] } = *self;
+        text.iter().fold(false, |any, &byte| any | (byte <= up_to) | (byte == a) | (byte == b))
     }
 }
 
@@ -199,24 +215,27 @@ impl fmt::Display for TextEncoder {
 }
 
 impl Syntax {
-    fn csv(options: &Options, zone: Zone) -> Result<(Syntax, [bool; 256])> {
+    fn csv(options: &Options, zone: Zone) -> Result<(Syntax, Special)> {
         let (dialect, quotes_all) = (Dialect::new(options)?, options.flag("quoteAll", false)?);
-        let special = std::array::from_fn(|byte| {
-            let is_trimmed = byte as u8 == b' ' && (dialect.trims_start || dialect.trims_end);
-            let is_marker = dialect.separator.bytes().chain(dialect.quote).contains(&(byte as u8));
-            quotes_all || byte < 0x20 || is_trimmed || is_marker
-        });
+        let up_to = match dialect.trims_start || dialect.trims_end {
+            _ if quotes_all => u8::MAX,
+            true => b' ',
+            false => LAST_CONTROL,
+        };
+        let markers =
+            [dialect.separator.bytes().next(), dialect.quote].map(Option::unwrap_or_default);
+        let special = Special { up_to, markers };
         let null = options.text("nullValue").unwrap_or_default().into();
         let (writer, header) = (CsvWriter::new(options, zone)?, options.flag("header", false)?);
         Ok((Syntax::Csv { writer, dialect, header, null }, special))
     }
 
-    fn json(fields: &[Field], options: &Options, zone: Zone) -> Result<(Syntax, [bool; 256])> {
+    fn json(fields: &[Field], options: &Options, zone: Zone) -> Result<(Syntax, Special)> {
         options.only_defaults(&[("multiLine", "false")])?;
         let writer = JsonWriter::new(options, zone)?;
         let key = |field: &Field| writer.text(field.name.as_bytes(), &DataType::String) + ":";
         let keys = fields.iter().map(key).collect();
-        let special = std::array::from_fn(|byte| matches!(byte as u8, ..0x20 | b'"' | b'\\'));
+        let special = Special { up_to: LAST_CONTROL, markers: *b"\"\\" };
         let keeps_nulls = !options.flag("ignoreNullFields", true)?;
         Ok((Syntax::Json { writer, keys, keeps_nulls }, special))
     }
@@ -225,6 +244,26 @@ impl Syntax {
 /// A list of one value.
 fn alone(value: ValueRef) -> Vec<u8> {
     ListWriter::build(|list| list.push_ref(value))
+}
+
+#[inline]
+fn json_value(
+    writer: &JsonWriter,
+    cells: &Cells,
+    row: usize,
+    data_type: &DataType,
+    out: &mut Vec<u8>,
+) {
+    let text = cells.texts.get(row);
+    if text.is_empty() {
+        let value = alone(cells.values.get(row));
+        let text = List::new(&value).get(0).map(|item| writer.text(item, data_type));
+        return out.extend_from_slice(text.as_deref().unwrap_or("null").as_bytes());
+    }
+    let quote = (!data_type.is_numeric() && *data_type != DataType::Boolean).then_some(b'"');
+    out.extend(quote);
+    out.extend_from_slice(text);
+    out.extend(quote);
 }
 
 fn csv_cell(

@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
         let thread =
             thread::Builder::new().stack_size(STACK_BYTES).spawn(move || encoder.encode(&parts));
         self.encoding.push_back((at, thread.map_err(|why| failed(&self.destination.path, why))?));
-        self.append_until(self.threads - 1)
+        self.append_until(self.threads)
     }
 
     /// Waits for the oldest chunks, until at most so many are left.
