@@ -11,7 +11,8 @@ use wholestage_runtime::vector::Screen;
 use wholestage_runtime::workers::Workers;
 
 use super::Progress;
-use super::feed::{Feed, Morsels};
+use super::feed::Feed;
+use super::morsels::Morsels;
 use super::prepare::Prepared;
 use crate::codegen::{Compiler, Program};
 use crate::interpreter::Interpreter;

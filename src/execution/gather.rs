@@ -6,7 +6,8 @@ use wholestage_runtime::batch::{Batch, Shape, Vector};
 use wholestage_runtime::state::{Collected, Collection, Ordering, Relation, Stored, TopK};
 
 use super::held::Held;
-use super::prepare::{Opened, Prepared};
+use super::open::Opened;
+use super::prepare::Prepared;
 use super::query::{Mode, Query, Revisable};
 use crate::expr::Column;
 use crate::pipeline::Pipeline;

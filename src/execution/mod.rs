@@ -10,6 +10,8 @@ mod gather;
 mod held;
 mod jobs;
 mod metrics;
+mod morsels;
+mod open;
 mod partitioned;
 mod prepare;
 mod progress;

@@ -38,10 +38,6 @@ impl Plan {
         self.dependencies().is_key(columns)
     }
 
-    pub fn has_at_most_one_row(&self) -> bool {
-        self.is_unique_on([])
-    }
-
     pub fn has_exactly_one_row(&self) -> bool {
         *self.derived(|derived| &derived.one_row, Plan::gives_one_row)
     }

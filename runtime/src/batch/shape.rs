@@ -72,12 +72,36 @@ impl Shape {
     pub fn union(&self, other: &Shape) -> Shape {
         let either = match (self.bounds, other.bounds) {
             _ if !self.shares_dictionary(other) => self.decoded(),
-            (Some(a), Some(b)) => Shape {
-                dictionary: self.dictionary.clone(),
-                ..Shape::integers((a.0.min(b.0), a.1.max(b.1)), self.nullable)
-            },
+            (Some(a), Some(b)) => {
+                let bounds = (a.0.min(b.0), a.1.max(b.1));
+                match self.dictionary {
+                    // The code under a NULL must stay valid, and may lie outside the bounds.
+                    Some(_) => Shape {
+                        layout: self.layout.max(other.layout),
+                        bounds: Some(bounds),
+                        ..self.clone()
+                    },
+                    None => Shape::integers(bounds, self.nullable),
+                }
+            }
             _ => self.clone(),
         };
         either.or_null(other.nullable)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::batch::Vector;
+
+    #[test]
+    fn a_union_keeps_the_codes_under_nulls_valid() {
+        let dictionary = Arc::new(Strings::from_iter((0..130).map(|code| code.to_string())));
+        let codes =
+            Vector::coded(vec![5_i16, 128], dictionary.clone()).with_nulls(Some(vec![0, 1].into()));
+        let tight = Shape { bounds: codes.bounds(), ..Shape::coded(dictionary, true) };
+        let conformed = codes.conform(&tight.union(&tight));
+        assert_eq!([conformed.bytes(0), conformed.bytes(1)], [&b"5"[..], b"128"]);
     }
 }

@@ -13,7 +13,6 @@ use crate::pipeline::{Probe, ProbeKey};
 
 /// A hash table with this many entries is too large for the nearer caches.
 const UNCACHED_ENTRIES: usize = 1 << 15;
-const UNCACHED_TEXTS: usize = 1 << 16;
 
 /// The part of an index that may hold one key's rows.
 pub struct JoinIndex<'b> {
@@ -90,7 +89,7 @@ impl<'b> JoinIndex<'b> {
         };
         // Strings are dear to hash, and to compare them takes two more steps through memory.
         if columns.iter().any(|key| row.shapes.of(key).is_text()) {
-            if index.entries.len() >= UNCACHED_TEXTS {
+            if index.entries.len() >= JoinTable::UNCACHED_TEXTS {
                 row.look_ahead(
                     &columns,
                     0,

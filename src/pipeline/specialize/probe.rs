@@ -86,7 +86,13 @@ impl Specialized {
             })
         };
         let dictionaries = Vec::from_iter(probe.keys.iter().map(dictionary));
-        if probe.merges || dictionaries.iter().all(Option::is_none) {
+        // A key that stays a string needs its probes warmed, which takes all keys as they come.
+        let stays_text = |(key, dictionary): (&ProbeKey, &Option<_>)| {
+            dictionary.is_none() && self.shapes.of(&key.probing).is_text()
+        };
+        let wants_warming = built_rows >= JoinTable::UNCACHED_TEXTS
+            && probe.keys.iter().zip(&dictionaries).any(stays_text);
+        if probe.merges || wants_warming || dictionaries.iter().all(Option::is_none) {
             return table.clone();
         }
         let table = Arc::new(table.recoded(&dictionaries, screening.input.workers));

@@ -6,7 +6,7 @@ use std::ops::Range;
 use fancy_regex::{Assertion, Expr};
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
-use smallvec::{SmallVec, smallvec};
+
 use thread_local::ThreadLocal;
 
 use crate::error;
@@ -29,7 +29,7 @@ pub struct Groups<'e, 't> {
     names: &'e [Option<String>],
     text: &'t str,
     /// The start and the end of each.
-    edges: SmallVec<[Option<NonMaxUsize>; 8]>,
+    edges: &'e [Option<NonMaxUsize>],
 }
 
 impl Engine {
@@ -71,23 +71,36 @@ impl Engine {
         })
     }
 
-    #[inline]
-    pub fn groups<'t>(&self, text: &'t str, start: usize) -> Result<Option<Groups<'_, 't>>> {
-        let edges = match &self.method {
+    /// Inlined, so that the edges are read where the search wrote them.
+    #[inline(always)]
+    pub fn with_groups<'t, R>(
+        &self,
+        text: &'t str,
+        start: usize,
+        read: impl FnOnce(&Groups<'_, 't>) -> R,
+    ) -> Result<Option<R>> {
+        let (mut few, mut many) = ([None; 8], Vec::new());
+        let edges = few.get_mut(..2 * self.names.len()).unwrap_or_else(|| {
+            many.resize(2 * self.names.len(), None);
+            &mut many
+        });
+        let is_found = match &self.method {
             Method::Automata(regex, caches) => with_cache(regex, caches, |cache| {
-                let mut edges = smallvec![None; 2 * self.names.len()];
-                regex.search_slots_with(cache, &Input::new(text).range(start..), &mut edges)?;
-                Some(edges)
+                regex.search_slots_with(cache, &Input::new(text).range(start..), edges).is_some()
             }),
             Method::Backtracking(regex) => {
-                let edges = |group: Option<fancy_regex::Match>| {
-                    group.map_or([None; 2], |at| [at.start(), at.end()].map(NonMaxUsize::new))
-                };
                 let found = regex.captures_from_pos(text, start).map_err(gave_up)?;
-                found.map(|groups| groups.iter().flat_map(edges).collect())
+                for (edges, group) in
+                    edges.chunks_mut(2).zip(found.iter().flat_map(|all| all.iter()))
+                {
+                    edges.copy_from_slice(
+                        &group.map_or([None; 2], |at| [at.start(), at.end()].map(NonMaxUsize::new)),
+                    );
+                }
+                found.is_some()
             }
         };
-        Ok(edges.map(|edges| Groups { names: &self.names, text, edges }))
+        Ok(is_found.then(|| read(&Groups { names: &self.names, text, edges })))
     }
 }
 

@@ -88,14 +88,11 @@ impl Regex {
         if group == 0 {
             return Ok(self.find(text, start)?.map_or("", |at| &text[at]));
         }
-        let Some(groups) = self.engine(text).groups(text, start)? else { return Ok("") };
-        Ok(groups.get(self.group(group)?))
-    }
-
-    fn group(&self, group: i32) -> Result<usize> {
-        let count = self.quick.group_count();
-        usize::try_from(group).ok().filter(|&group| group < count).ok_or_else(|| {
-            let last = count - 1;
+        let read = |groups: &Groups<'_, 't>| {
+            usize::try_from(group).ok().filter(|&at| at < groups.count()).map(|at| groups.get(at))
+        };
+        self.engine(text).with_groups(text, start, read)?.unwrap_or(Some("")).ok_or_else(|| {
+            let last = self.quick.group_count() - 1;
             error!(
                 INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX,
                 "Group {group} is not from 0 to {last}."
@@ -133,11 +130,15 @@ impl Regex {
             long::making(out.len() - start);
             out.push_str(&text[copied..found.start]);
             copied = found.end;
-            match if is_literal { None } else { self.engine(text).groups(text, found.start)? } {
-                Some(groups) => expand(with, &groups, out).ok_or_else(|| {
+            if is_literal {
+                out.push_str(with);
+            } else {
+                let expanded = self
+                    .engine(text)
+                    .with_groups(text, found.start, |all| expand(with, all, out))?;
+                expanded.flatten().ok_or_else(|| {
                     error!(INVALID_REGEXP_REPLACE, "'{with}' is no valid replacement.")
-                })?,
-                None => out.push_str(with),
+                })?;
             }
         }
         out.push_str(&text[copied..]);

@@ -23,7 +23,9 @@ impl Buffer<'_> {
     pub(super) fn resize(&mut self, kept: usize, len: usize) -> &mut [u8] {
         let capacity = self.words.get::<usize>(Buffer::CAPACITY);
         if len > capacity {
-            let grown = self.arena.alloc_slice_fill_copy(len.max(capacity * 2), 0);
+            // Each move of a short one costs a cache miss, and saves little room.
+            let growth = if (1..128).contains(&kept) { 4 } else { 2 };
+            let grown = self.arena.alloc_slice_fill_copy(len.max(capacity * growth), 0);
             grown[..kept].copy_from_slice(&self.bytes()[..kept]);
             self.words.set(Buffer::CAPACITY, grown.len());
             self.words.set(Buffer::ADDRESS, grown.as_mut_ptr() as usize);

@@ -5,6 +5,7 @@
 
 mod aggregator;
 mod buffer;
+mod folding;
 mod keys;
 mod layout;
 mod merge;

@@ -11,6 +11,9 @@ use crate::vector::{PREFETCH_GROUP, prefetch};
 const FEW_COLUMNS: usize = 4;
 
 impl JoinTable {
+    /// From so many rows on, a table with strings for keys is worth warming.
+    pub const UNCACHED_TEXTS: usize = 1 << 16;
+
     helpers! {
         WARM(table: &JoinTable, hashes: &[u64; PREFETCH_GROUP]) -> Status {
             if let Index::Hashed(index) = &table.index {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bumpalo::Bump;
 
 use super::{Item, List, Word, entry_width, int_width, leading};
-use crate::value::{Value, ValueRef};
+use crate::value::ValueRef;
 
 /// Each thread keeps a buffer up to this size from one list to the next.
 const MAX_SPARE_BYTES: usize = 1 << 16;
@@ -120,10 +120,6 @@ impl ListWriter {
             self.ends.truncate(len);
         }
         kept
-    }
-
-    pub fn push_value(&mut self, value: &Value) {
-        self.push_ref(value.as_ref());
     }
 
     /// Pushes one item: the list of whatever `fill` pushes.

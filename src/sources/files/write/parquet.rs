@@ -11,14 +11,14 @@ use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
-use wholestage_runtime::batch::{Shape, Vector};
+use wholestage_runtime::batch::{Rows, Shape, Vector};
 use wholestage_runtime::kernels::records::Options;
-use wholestage_runtime::value::nested::ListWriter;
 
 use super::encoder::Part;
 use crate::sources::arrow::{export_array, export_schema};
 use crate::sources::files::{Fault, invalid_option};
 use crate::sources::spark_schema;
+use crate::stats;
 use crate::types::{DataType, Field, Result};
 
 pub struct ParquetEncoder {
@@ -94,10 +94,9 @@ fn start<W: Write + Send>(
 /// Whether a dictionary pays: among a thousand rows drawn from more than about 25,000 values, fewer
 /// than one in fifty repeats another.
 fn repeats_often(rows: &Vector) -> bool {
-    let sample = (0..rows.len()).step_by(rows.len().div_ceil(1024).max(1));
-    let sample = sample.filter(|&row| !rows.is_null(row)).collect_vec();
-    let value = |&row: &usize| ListWriter::build(|list| list.push_row(rows, row));
-    let distinct = sample.iter().map(value).collect::<HashSet<_>>().len();
+    let sample = (0..rows.len() as u32).step_by(rows.len().div_ceil(1024).max(1)).collect_vec();
+    let sample = stats::hashes(&rows.take(&Rows::Selected(&sample)));
+    let distinct = sample.iter().collect::<HashSet<_>>().len();
     (sample.len() - distinct) * 50 >= sample.len()
 }
 

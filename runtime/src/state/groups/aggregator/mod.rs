@@ -1,20 +1,21 @@
 //! One thread's groups. A generated loop works on the leading fields, and calls in when it is out of
 //! room; the interpreter hands over whole batches.
 
+mod batches;
+mod calls;
+
 use bumpalo::Bump;
 
-use super::keys::short_text;
 use super::merge::merge_equal;
 use super::partitions::{PARTITIONS, Partitions};
 use super::row::Row;
 use super::spill::Spill;
-use super::{GroupLayout, KeyValue, Method, SHORT_TEXT, SlotLayout};
-use crate::abi::text::Text;
-use crate::abi::{CallContext, Field, Status};
-use crate::batch::{Batch, Vector};
+use super::{GroupLayout, Method};
+use crate::abi::Field;
+use crate::batch::Batch;
 use crate::error::Result;
+use crate::field;
 use crate::memory::{Block, Budget, Reservation, compact};
-use crate::{field, helpers};
 
 const PURPOSE: &str = "An aggregation";
 const FIRST_CAPACITY: usize = 1 << 10;
@@ -124,82 +125,6 @@ impl<'l> Aggregator<'l> {
         compact((0..self.mask + 1).map(|index| (self.row(index), self.row(index).word(0) != 0)))
     }
 
-    /// Folds in a batch of the keys, then the inputs of each slot in turn.
-    pub(super) fn update(&mut self, batch: &Batch) -> Result<()> {
-        let (keys, mut inputs) = batch.columns.split_at(self.layout.keys.len());
-        let rows = self.locate(keys, batch.len)?;
-        self.layout.slots.iter().try_for_each(|slot| {
-            let own = inputs.split_off(..slot.spec.inputs.len()).unwrap_or_default();
-            slot.update(&rows, own, &self.arena)
-        })
-    }
-
-    /// The row of each key, made if need be.
-    fn locate(&mut self, keys: &[Vector], len: usize) -> Result<Vec<Row>> {
-        let layout = self.layout;
-        let mut words = vec![vec![0; len]; layout.words];
-        layout.keys.iter().zip(keys).for_each(|(key, vector)| key.pack(vector, &mut words));
-        match layout.method {
-            Method::Single => return Ok(vec![self.rows; len]),
-            Method::Direct { groups, present } => {
-                assert!(words[0].iter().all(|&word| word < groups as u64));
-                let rows = Vec::from_iter(words[0].iter().map(|&word| self.row(word as usize)));
-                rows.iter().for_each(|row| row.set(present, 1_u8));
-                return Ok(rows);
-            }
-            Method::Runs => self.reserve_runs(len),
-            Method::Hashed => self.make_room(len)?,
-        }
-        let mut staging = vec![0_u64; len * layout.key_bytes() / 8];
-        let first = Row::first_of(&mut staging);
-        let staged = || (0..len).map(|at| first.after(at * layout.key_bytes()));
-        for (word, values) in words.iter().enumerate() {
-            staged()
-                .zip(values)
-                .for_each(|(key, value)| key.set(word * 8, value | u64::from(word == 0)));
-        }
-        for (key, vector) in layout.keys.iter().zip(keys) {
-            if let KeyValue::Text { index, .. } = key.value {
-                let valid = staged().zip(0..).filter(|(_, at)| !vector.is_null(*at));
-                let offset = layout.text_offset(index);
-                valid.for_each(|(key, at)| match short_text(vector.bytes(at)) {
-                    Some(words) => key.set(offset, words),
-                    None => key.set_text(offset, vector.bytes(at)),
-                });
-            }
-        }
-        Ok(match layout.method {
-            Method::Runs => staged().map(|key| self.extend_run(key)).collect(),
-            _ if self.bypass != 0 => staged().map(|key| self.append(key)).collect(),
-            _ => staged().map(|key| self.find_or_insert(key)).collect(),
-        })
-    }
-
-    #[inline]
-    fn adopt_key(&self, row: Row, key: Row) -> Row {
-        row.copy_from(key, self.layout.key_bytes());
-        for at in (0..self.layout.texts).map(|index| self.layout.text_offset(index)) {
-            if key.text(at).len() > SHORT_TEXT {
-                row.set_text(at, self.arena.alloc_slice_copy(key.text(at)));
-            }
-        }
-        row
-    }
-
-    fn extend_run(&mut self, key: Row) -> Row {
-        if !self.layout.same_key(self.current, key) {
-            self.current = self.adopt_key(self.current.after(self.layout.row_bytes()), key);
-        }
-        self.current
-    }
-
-    fn append(&mut self, key: Row) -> Row {
-        let layout = self.layout;
-        let row = self.partitions().append(layout.hash(key));
-        row.bytes(0, layout.row_bytes()).copy_from_slice(&layout.initial);
-        self.adopt_key(row, key)
-    }
-
     /// The row that has `key`, or the free one in which it belongs.
     #[inline]
     fn find(&self, key: Row) -> Row {
@@ -211,17 +136,6 @@ impl<'l> Aggregator<'l> {
             }
             place += 1;
         }
-    }
-
-    #[inline]
-    fn find_or_insert(&mut self, key: Row) -> Row {
-        let row = self.find(key);
-        if row.word(0) != 0 {
-            self.repeats += 1;
-            return row;
-        }
-        self.room -= 1;
-        self.adopt_key(row, key)
     }
 
     fn partitions(&mut self) -> &mut Partitions {
@@ -348,52 +262,6 @@ impl<'l> Aggregator<'l> {
         let spilled = self.spill.as_ref().map_or(0, |spill| spill.rows);
         self.groups() + self.partitions.as_ref().map_or(0, Partitions::row_limit) + spilled
     }
-}
-
-impl Aggregator<'_> {
-    helpers! {
-            /// The table is out of room. Afterwards the search for the key starts again.
-            MAKE_ROOM(context: &mut CallContext, groups: &mut Aggregator) -> Status {
-                context.guard(|| Ok(groups.make_room(1)?))
-            }
-
-            /// A partition is out of room. Afterwards the search for the key starts again.
-            ADD_CHUNK(context: &mut CallContext, groups: &mut Aggregator, partition: usize) -> Status {
-                context.guard(|| {
-                    groups.merge_partitions()?;
-    groups.keep_within_budget()?;
-                    groups.partitions().ensure_room(partition);
-                    Ok(())
-                })
-            }
-
-            /// The current run is in the last row.
-            ADD_RUNS(context: &mut CallContext, groups: &mut Aggregator) -> Status {
-                context.guard(|| {
-                    groups.reserve_runs(1);
-                    Ok(())
-                })
-            }
-
-            /// The address of a copy that lives as long as the groups.
-            KEEP_TEXT(groups: &Aggregator, text: Text, len: usize) -> *const u8 {
-                groups.arena.alloc_slice_copy(text.bytes(len)).as_ptr()
-            }
-
-            FOLD_BYTES(groups: &Aggregator, slot: usize, row: Row, text: Text, len: usize) -> Status {
-                groups.layout.slots[slot].fold_bytes(row, text.bytes(len), &groups.arena);
-                Status::Ok
-            }
-
-            SUMMARIZE(groups: &Aggregator, slot: usize, row: Row, word: i64, value: Text, len: usize) -> Status {
-                groups.layout.slots[slot].summarize(row, word, value.bytes(len), &groups.arena);
-                Status::Ok
-            }
-
-            OVERFLOW(context: &mut CallContext) -> Status {
-                context.guard(|| Err(SlotLayout::overflow().into()))
-            }
-        }
 }
 
 /// Fills `table` with copies of `row`, doubling what is there.
