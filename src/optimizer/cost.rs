@@ -14,6 +14,8 @@ pub const MARK: f64 = 3.0;
 pub const BUILD: f64 = 7.0;
 /// For each row that is written out and read back.
 pub const MATERIALIZE: f64 = 12.0;
+/// For each row that is read from a file, at the least.
+const DECODE: f64 = 2.0;
 const BUILD_IN_ORDER: f64 = 1.0;
 const PROBE_IN_CACHE: f64 = 2.0;
 const SORT: f64 = 30.0;
@@ -137,6 +139,7 @@ pub fn total(plan: &Plan) -> f64 {
             rows(0) * group(keys.iter().map(|key| &key.expr), plan.input().estimate())
         }
         Operator::Sort(_) | Operator::Window { .. } => rows(0) * SORT,
+        Operator::Scan(scan) if scan.table.is_in_files() => plan.estimated_rows() * DECODE,
         _ if plan.inputs().is_empty() => plan.estimated_rows() * TEST,
         _ => 0.0,
     };

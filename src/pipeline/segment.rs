@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use wholestage_runtime::state::groups::{GroupLayout, GroupSpec, SlotSpec};
+use wholestage_runtime::state::groups::{GroupLayout, GroupSpec, SlotLayout, SlotSpec};
 use wholestage_runtime::value::Direction;
 
 use super::{Action, Aggregation, Bound, Shapes, Specialized, Step};
@@ -37,6 +37,24 @@ pub struct Grouping {
     pub keys: Vec<Column>,
     /// For each of the layout's slots.
     pub inputs: Vec<Vec<Column>>,
+}
+
+impl Grouping {
+    /// Whether it totals so many integers, with no keys, that a column at a time beats a row at a time.
+    fn prefers_columns(&self) -> bool {
+        const MANY: usize = 64;
+        let is_total = |slot: &&SlotLayout| {
+            matches!(slot.spec.fold, Fold::Sum | Fold::Min | Fold::Max)
+                && slot
+                    .spec
+                    .inputs
+                    .iter()
+                    .all(|(_, shape)| shape.ordinals().is_some() && !shape.nullable)
+        };
+        let slots = &self.layout.slots;
+        self.keys.is_empty()
+            && slots.iter().filter(is_total).count() > MANY.max(slots.len() * 3 / 4)
+    }
 }
 
 impl Sink {
@@ -129,7 +147,7 @@ impl Specialized {
         let shapes = Arc::new(self.shapes);
         let mut live = Live::default();
         live.add(sink.reads());
-        let aggregates = matches!(sink, Sink::Groups(_));
+        let compiles = matches!(&sink, Sink::Groups(grouping) if !self.steps.is_empty() || !grouping.prefers_columns());
         let open = |sink, stage: Option<u32>| Segment {
             input: Vec::new(),
             steps: Vec::new(),
@@ -138,7 +156,7 @@ impl Specialized {
             shapes: shapes.clone(),
         };
         let mut segments = Vec::new();
-        let mut current = open(sink, sink_stage.filter(|_| aggregates));
+        let mut current = open(sink, sink_stage.filter(|_| compiles));
         for Step { action, stage } in self.steps.into_iter().rev() {
             let after = match &action {
                 Action::Compute(_) => Vec::new(),

@@ -3,7 +3,7 @@
 mod sample;
 mod sketch;
 
-pub use sample::{WINDOW_ROWS, WINDOWS, concat, copy_rows, min_max, sample_rows};
+pub use sample::{WINDOW_ROWS, WINDOWS, concat, copy_rows, min_max, sample_rows, window_starts};
 pub use sketch::{Sketch, hashes};
 use wholestage_runtime::batch::{Batch, Bounds};
 

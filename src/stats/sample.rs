@@ -12,10 +12,21 @@ const SAMPLE_ROWS: usize = 2048;
 pub const WINDOWS: usize = 8;
 pub const WINDOW_ROWS: usize = 4096;
 
-/// Ascending row numbers, one from each of two thousand equal stretches of a table. Its place in
-/// the stretch varies, lest the sample fall in step with a pattern in the rows.
+/// Ascending row numbers, one from each of two thousand equal stretches of a table.
 pub fn sample_rows(rows: usize) -> Vec<usize> {
-    let count = rows.min(SAMPLE_ROWS);
+    spread(rows, SAMPLE_ROWS)
+}
+
+/// The first rows of the windows of a table, which do not overlap.
+pub fn window_starts(rows: usize) -> impl Iterator<Item = usize> {
+    let starts = spread(rows.saturating_sub(WINDOWS * WINDOW_ROWS).max(WINDOWS), WINDOWS);
+    starts.into_iter().enumerate().map(|(window, start)| start + window * WINDOW_ROWS)
+}
+
+/// One row from each of `most` equal stretches. Its place in the stretch varies, lest the sample fall
+/// in step with a pattern in the rows.
+fn spread(rows: usize, most: usize) -> Vec<usize> {
+    let count = rows.min(most);
     let pick = |stretch: usize| {
         let (start, end) = (stretch * rows / count, (stretch + 1) * rows / count);
         start + ((stretch * stretch).wrapping_mul(0x9e37_79b9) >> 7) % (end - start)
@@ -106,4 +117,22 @@ fn distinct<'a>(windows: impl Iterator<Item = &'a Vector>, share_sampled: f64) -
     let once = seen.values().filter(|(_, first)| *first).count() as f64;
     let repeated = sightings - once * (1.0 - share_sampled);
     if seen.is_empty() { 0.0 } else { (seen.len() as f64 * sightings / repeated).round() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_do_not_fall_in_step_with_a_cycle() {
+        let (rows, cycle) = (8_000_000, 100_000);
+        let window = |start: usize| {
+            Vector::new(Vec::from_iter(
+                (start..start + WINDOW_ROWS).map(|row| (row % cycle) as i64),
+            ))
+        };
+        let windows = window_starts(rows).map(window).collect_vec();
+        let estimate = distinct(windows.iter(), (WINDOWS * WINDOW_ROWS) as f64 / rows as f64);
+        assert!(estimate > cycle as f64 / 3.0, "{estimate}");
+    }
 }

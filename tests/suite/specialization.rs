@@ -231,3 +231,20 @@ fn decimals_divide_inline_and_round_half_away_from_zero() {
     check(&context, "SELECT a / b FROM t", &quotients, &["arithmetic: i64 checked"]);
     assert_eq!(failure(&context, "SELECT a / (b - 3) FROM t"), "DIVIDE_BY_ZERO");
 }
+
+#[test]
+fn many_totals_go_a_column_at_a_time() {
+    let context = configured(&Context::new(), COMPILED);
+    let each = |text: &str, between| {
+        (0..30).map(|at| text.replace('$', &at.to_string())).collect::<Vec<_>>().join(between)
+    };
+    run(&context, &format!("CACHE TABLE t AS SELECT {} FROM range(5000)", each("id - $ c$", ", ")));
+    let sql = format!("SELECT {} FROM t", each("sum(c$) + min(c$) - max(c$)", " + "));
+    let expected: i64 = (0..30).map(|at| 4999 * 2500 - 5000 * at - 4999).sum();
+    assert_eq!(query(&context, &sql), [expected.to_string()]);
+    assert!(
+        query(&context, &format!("EXPLAIN ANALYZE {sql}"))
+            .concat()
+            .contains("No stage: interpreted")
+    );
+}

@@ -3,13 +3,13 @@
 use wholestage_runtime::abi::{Field, Frame, Helper};
 use wholestage_runtime::batch::Layout;
 use wholestage_runtime::state::groups::{
-    Aggregator, Bits, Cursor, GroupLayout, KeyValue, Method, SHORT_TEXT,
+    Aggregator, Bits, Buffer, Cursor, GroupLayout, KeyValue, Method, SHORT_TEXT,
 };
 
 use super::hash;
 use crate::codegen::builder::{Bool, Builder, Label, Val, Var, Word};
 use crate::codegen::values::{Row, SqlValue, Text};
-use crate::expr::Column;
+use crate::expr::{Column, Fold};
 
 /// A hash table of this size is too large for the nearer caches.
 const UNCACHED_BYTES: usize = 512 << 10;
@@ -90,18 +90,36 @@ impl<'b> GroupTable<'b> {
         }
     }
 
-    /// Fetches the places of later rows' groups, once the hash table is large.
+    /// Once the table is large, fetches the places of later rows' groups, and the ends of their buffers.
     pub fn look_ahead(&self, row: &Row<'b>, keys: &[Column]) {
-        if self.layout.method != Method::Hashed {
+        let (b, GroupLayout { method, slots, .. }) = (self.b, self.layout);
+        let buffers = Vec::from_iter(slots.iter().filter(|slot| slot.spec.fold == Fold::Append));
+        let is_hashed = *method == Method::Hashed;
+        if !is_hashed && (buffers.is_empty() || !matches!(method, Method::Direct { .. })) {
             return;
         }
+        let likely_row = |keys: Vec<SqlValue<'b>>| {
+            let words = self.pack(&keys).words;
+            if !is_hashed {
+                return self.direct(words[0]);
+            }
+            let hash = hash(words.into_iter()).unwrap_or_else(|| b.word(0));
+            self.place(hash >> i64::from(Aggregator::PLACE_SHIFT))
+        };
         let uncached = (UNCACHED_BYTES / self.layout.row_bytes()) as i64;
-        self.b.if_then(!self.aggregator.field(Aggregator::MASK).lt(uncached), || {
-            row.prefetch(keys, 1, self.layout.row_bytes(), |keys| {
-                let hash =
-                    hash(self.pack(&keys).words.into_iter()).unwrap_or_else(|| self.b.word(0));
-                self.place(hash >> i64::from(Aggregator::PLACE_SHIFT))
-            });
+        b.if_then(!self.aggregator.field(Aggregator::MASK).lt(uncached), || {
+            row.prefetch(
+                keys,
+                if buffers.is_empty() { 1 } else { 2 },
+                self.layout.row_bytes(),
+                likely_row,
+            );
+            for slot in &buffers {
+                row.prefetch(keys, 1, slot.appended_width(), |keys| {
+                    let buffer = likely_row(keys) + slot.offset as i64;
+                    buffer.field(Field(Buffer::ADDRESS)) + buffer.field(Field(Buffer::LEN))
+                });
+            }
         });
     }
 
@@ -110,8 +128,7 @@ impl<'b> GroupTable<'b> {
         let key = self.pack(keys);
         match (self.layout.method, &self.run) {
             (Method::Direct { present, .. }, _) => {
-                let rows: Val<Word> = self.aggregator.invariant(Aggregator::ROWS);
-                let row = rows.element(key.words[0], self.layout.row_bytes());
+                let row = self.direct(key.words[0]);
                 row.store(present, Layout::I8, self.b.truth(true));
                 (row, None)
             }
@@ -126,6 +143,11 @@ impl<'b> GroupTable<'b> {
     /// For runs, the row of the latest.
     pub fn current(&self) -> Option<Val<'b, Word>> {
         self.run.as_ref().map(|(row, _)| row.get())
+    }
+
+    /// A row of the array.
+    fn direct(&self, key: Val<'b, Word>) -> Val<'b, Word> {
+        self.aggregator.invariant::<Word>(Aggregator::ROWS).element(key, self.layout.row_bytes())
     }
 
     /// A row of the hash table.

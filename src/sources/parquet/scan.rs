@@ -182,7 +182,7 @@ impl ParquetReader {
         Ok(Sample { rows: row_count(&self.morsels) as f64, windows, extremes: extremes.collect() })
     }
 
-    /// All rows if they are few, or else some runs of them spread evenly.
+    /// All rows if they are few, or else some runs of them.
     fn windows(&self) -> Vec<Morsel> {
         if self.promises.len() > MAX_SAMPLED_COLUMNS {
             return Vec::new();
@@ -191,15 +191,17 @@ impl ParquetReader {
         if stride <= 4 * WINDOW_ROWS && self.morsels.len() <= 4 * WINDOWS {
             return self.morsels.clone();
         }
-        let (mut windows, mut ahead) = (Vec::new(), stride / 2);
+        let (mut windows, mut passed) = (Vec::new(), 0);
+        let mut starts = stats::window_starts(row_count(&self.morsels)).peekable();
         for morsel in &self.morsels {
-            while ahead < morsel.rows.len() {
-                let start = morsel.rows.start + ahead;
-                let rows = start..morsel.rows.end.min(start + WINDOW_ROWS.min(stride));
-                windows.push(Morsel { rows, ..*morsel });
-                ahead += stride;
+            while let Some(start) = starts.next_if(|start| start - passed < morsel.rows.len()) {
+                let start = morsel.rows.start + (start - passed);
+                windows.push(Morsel {
+                    rows: start..morsel.rows.end.min(start + WINDOW_ROWS),
+                    ..*morsel
+                });
             }
-            ahead -= morsel.rows.len();
+            passed = passed.saturating_add(morsel.rows.len());
         }
         windows
     }

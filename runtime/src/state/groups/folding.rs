@@ -87,7 +87,8 @@ impl SlotLayout {
             _ => return Err(Error::internal("A fold has the wrong number of inputs.")),
         }
         if let Some(seen) = self.seen {
-            rows.iter().for_each(|row| row.set(seen, 1_u8));
+            let distinct = if self.is_global { 1 } else { rows.len() };
+            rows.iter().take(distinct).for_each(|row| row.set(seen, 1_u8));
         }
         Ok(())
     }
@@ -95,7 +96,15 @@ impl SlotLayout {
     fn fold_integers<T: Integer>(&self, fold: Fold, rows: &[Row], input: &Vector) {
         let mut terms = vec![T::truncate(0); rows.len()];
         input.zip_ordinals(terms.iter_mut(), |term, ordinal| *term = T::truncate(ordinal));
-        self.combine(fold, rows.iter().copied().zip(terms));
+        let add = |a: T, b: T| T::truncate(i128::wrapping_add(a.into(), b.into()));
+        // Through the row, each term would wait for the store before it.
+        let total = match fold {
+            Fold::Sum if self.is_global => terms.iter().copied().reduce(add),
+            Fold::Min if self.is_global => terms.iter().copied().reduce(T::min),
+            Fold::Max if self.is_global => terms.iter().copied().reduce(T::max),
+            _ => return self.combine(fold, rows.iter().copied().zip(terms)),
+        };
+        self.combine(fold, rows.iter().copied().zip(total));
     }
 
     #[inline]

@@ -37,6 +37,8 @@ pub struct SlotLayout {
     pub shape: Shape,
     /// For a sum that may exceed its type, the type's bounds.
     pub(super) checked: Option<Bounds>,
+    /// Whether there are no keys, so that all rows fold into one.
+    pub(super) is_global: bool,
 }
 
 impl SlotLayout {
@@ -110,6 +112,7 @@ impl SlotLayout {
             seen,
             shape: Shape { nullable, ..shape },
             checked,
+            is_global: group.keys.is_empty(),
         }
     }
 
