@@ -147,7 +147,18 @@ impl Specialized {
         let shapes = Arc::new(self.shapes);
         let mut live = Live::default();
         live.add(sink.reads());
-        let compiles = matches!(&sink, Sink::Groups(grouping) if !self.steps.is_empty() || !grouping.prefers_columns());
+        let is_meter =
+            |step: &Step<Bound>| matches!(step.action, Action::Enter(_) | Action::Count(_));
+        let sink_stage = match &sink {
+            Sink::Groups(grouping)
+                if grouping.prefers_columns() && self.steps.iter().all(is_meter) =>
+            {
+                self.steps.iter_mut().for_each(|step| step.stage = None);
+                None
+            }
+            Sink::Groups(_) => sink_stage,
+            Sink::Rows { .. } => None,
+        };
         let open = |sink, stage: Option<u32>| Segment {
             input: Vec::new(),
             steps: Vec::new(),
@@ -156,7 +167,7 @@ impl Specialized {
             shapes: shapes.clone(),
         };
         let mut segments = Vec::new();
-        let mut current = open(sink, sink_stage.filter(|_| compiles));
+        let mut current = open(sink, sink_stage);
         for Step { action, stage } in self.steps.into_iter().rev() {
             let after = match &action {
                 Action::Compute(_) => Vec::new(),

@@ -107,8 +107,8 @@ const CASES: &[(&str, &str, &[&str])] = &[
         "SELECT count(*) FROM customer JOIN supplier ON c_nationkey = s_nationkey OR c_custkey < s_suppkey",
         "SELECT * FROM t JOIN u ON a = c OR b = d",
     ]),
-    ("split_disjunctive_join", "SELECT c_custkey, EXISTS (FROM supplier WHERE s_suppkey = c_custkey OR s_phone = c_phone) FROM customer
-        WHERE NOT EXISTS (FROM supplier WHERE s_suppkey = c_nationkey AND s_acctbal < 0 OR s_acctbal = c_acctbal)", &[]),
+    ("split_disjunctive_join", "SELECT c_custkey, EXISTS (SELECT 1 FROM supplier WHERE s_suppkey = c_custkey OR s_phone = c_phone) FROM customer
+        WHERE NOT EXISTS (SELECT 1 FROM supplier WHERE s_suppkey = c_nationkey AND s_acctbal < 0 OR s_acctbal = c_acctbal)", &[]),
     ("inline_small_subplans", "WITH w AS (SELECT l_tax, count(*) n FROM lineitem GROUP BY 1) SELECT * FROM w x, w y WHERE x.l_tax = 0 AND y.l_tax > 0",
         &["WITH w AS (SELECT rand() r FROM t) SELECT count(*) FROM w x JOIN w y ON x.r = y.r"]),
     ("inline_unprofitable_subplans", "SELECT * FROM t WHERE a NOT IN (SELECT c FROM u)", &[TWICE]),
