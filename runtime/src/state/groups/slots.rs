@@ -22,7 +22,7 @@ pub enum Storage {
     FloatSum,
     /// A `Buffer`.
     Bytes,
-    /// The first so many bytes of [`Moments`].
+    /// The first so many bytes of [`Moments`](crate::value::Moments).
     Moments(usize),
 }
 
