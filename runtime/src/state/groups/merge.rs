@@ -11,6 +11,7 @@ use super::spill::Spill;
 use super::{Aggregator, Cursor, GroupLayout, Method};
 use crate::batch::{Batch, Flow, Shape};
 use crate::error::Result;
+use crate::interrupt;
 use crate::memory::{Block, Budget, Reservation, compact};
 use crate::value::hash;
 use crate::workers::{Workers, chunks};
@@ -173,6 +174,7 @@ fn merge_pairs(layout: &GroupLayout, pairs: &[(Row, Row)], arena: &Bump) -> Resu
 
 /// Folds rows with equal keys into the first of them, and leaves only those in `rows`.
 pub(super) fn merge_equal(layout: &GroupLayout, rows: &mut Vec<Row>, arena: &Bump) -> Result<()> {
+    interrupt::spend(rows.len());
     let mut table = Block::zeroed((rows.len() * 2).next_power_of_two());
     let mut kept = Vec::with_capacity(rows.len());
     for batch in chunks(0..rows.len(), BATCH_GROUPS / 2) {
